@@ -1,0 +1,7 @@
+"""`python -m hf_foresight`, the form that `accelerate launch -m` needs."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

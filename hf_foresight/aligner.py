@@ -1,0 +1,196 @@
+"""The one way to use any model: text in, alignments out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import __version__
+from .alignment import Alignment
+from .batching import batches
+from .errors import InputError
+from .folders import find_folder, fingerprint, load_model
+from .formats.bitext import too_long
+from .formats.output import model_folder
+from .formats.records import ReadOptions, RowReader, base_language
+from .matrices import Matrices, link_lists
+from .model import Model
+from .names import MAX_WORDS
+from .symmetrize import choose_links
+from .threads import available_cores, ordered_map
+from .words import Sentence, Span, WordPair, segment
+
+
+class Aligner:
+    """Aligns sentence pairs. A `str` is raw text and is split into words; a list of `str` is words already.
+
+    Args:
+        source_lang, target_lang: the direction wanted. A model trained for the other one is transposed.
+        threshold: the probability above which a cell is a link. Defaults to the model's.
+        method: `threshold`; one direction, `forward` or `reverse`; or a way to merge the two, such as
+            `grow-diag-final-and`. Defaults to the model's.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        threshold: float | None = None,
+        method: str | None = None,
+    ) -> None:
+        self.model = model
+        own = model.settings
+        method = method or (own.method if threshold is None else "threshold")
+        self.settings = replace(own, threshold=own.threshold if threshold is None else threshold, method=method)
+        self.origin: tuple[str, str, str | None] | None = None  # folder, its fingerprint, device
+        self.set_direction(source_lang, target_lang)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: str | Path | None = None,
+        *,
+        device: str | None = None,
+        revision: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: str | Path | None = None,
+        local_files_only: bool = False,
+        **settings: Any,
+    ) -> "Aligner":
+        """Load a folder or Hub repository of any kind of model, `"fast"`, or by default the default model."""
+        hub_options = {
+            "revision": revision,
+            "token": token,
+            "cache_dir": cache_dir,
+            "local_files_only": local_files_only,
+        }
+        folder = find_folder("default" if name is None else name, **hub_options)
+        aligner = cls(load_model(folder, device), **settings)
+        aligner.origin = (str(folder), fingerprint(folder), device)
+        return aligner
+
+    @classmethod
+    def from_encoder(
+        cls, name: str, layers: Sequence[int] | None = None, *, device: str | None = None, **settings: Any
+    ) -> "Aligner":
+        """Align with any multilingual encoder on the Hub or in a folder, with no training."""
+        from .encoder.model import EncoderModel
+
+        return cls(EncoderModel(name, layers, device=device), **settings)
+
+    def set_direction(self, source_lang: str | None, target_lang: str | None) -> None:
+        own = self.model.settings
+
+        def fits(*trained: str | None) -> bool:
+            sides = zip((source_lang, target_lang), trained)
+            return all(not (asked and has) or base_language(asked) == base_language(has) for asked, has in sides)
+
+        self.source_lang, self.target_lang = source_lang, target_lang
+        self.transposes = not fits(own.source_lang, own.target_lang)
+        if self.transposes and not fits(own.target_lang, own.source_lang):
+            asked = f"{source_lang or '?'}-{target_lang or '?'}"
+            raise InputError(f"the model aligns {own.source_lang}-{own.target_lang}, not {asked}")
+
+    def align(self, source: Sentence, target: Sentence) -> Alignment:
+        return self._align_batch([RowReader(ReadOptions())((source, target))])[0]
+
+    def align_pairs(self, pairs: Iterable[Any], batch_size: int | None = None) -> Iterator[Alignment]:
+        """Align lazily and in order.
+
+        Args:
+            pairs: each is `(source, target)`, or a mapping with those keys or language codes, or a row with `translation`.
+            batch_size: how many pairs to read ahead and sort by length. It does not change the links.
+        """
+        own = self.model.settings
+        asked = self.source_lang or self.target_lang
+        options = ReadOptions(*((self.source_lang, self.target_lang) if asked else (own.source_lang, own.target_lang)))
+        work = batches(map(RowReader(options), pairs), batch_size or self.model.batch_pairs)
+        for alignments in ordered_map(self._align_batch, work, self.threads):
+            yield from alignments
+
+    @property
+    def threads(self) -> int:
+        """How many batches to run side by side."""
+        return available_cores() if self.model.thread_safe else 1
+
+    def oriented(self, pairs: Sequence[WordPair]) -> Sequence[WordPair]:
+        """The pairs in the direction that the model was trained for."""
+        return [(target, source) for source, target in pairs] if self.transposes else pairs
+
+    def predict(self, pairs: Sequence[WordPair], links: Sequence[Matrices] = ()) -> Matrices:
+        """The packed matrices of pairs of word lists.
+
+        Args:
+            links: other aligners' links as 0/1 matrices, for a classifier that was trained on such.
+        """
+        for source, target in pairs:
+            if len(source) > MAX_WORDS or len(target) > MAX_WORDS:
+                raise InputError(too_long(source, target))
+        if len(links) != self.model.link_files:
+            raise InputError(f"the model reads {self.model.link_files} files of links, not {len(links)}; see --links")
+        given = [matrices.transposed() if self.transposes else matrices for matrices in links]
+        matrices = self.model.predict_with(self.oriented(pairs), given)
+        return matrices.transposed() if self.transposes else matrices
+
+    def choose(self, matrices: Matrices) -> np.ndarray:
+        """A flat boolean array that is true at the links."""
+        return choose_links(matrices, self.settings.method, self.settings.threshold)
+
+    def alignments(
+        self, pairs: Sequence[WordPair], offsets: Sequence[Sequence[Any]], matrices: Matrices
+    ) -> list[Alignment]:
+        """Put words, their offsets (or the text whose tokens they are, or None) and matrices together."""
+        results = zip(
+            pairs, link_lists(matrices.shapes, self.choose(matrices)), matrices, matrices.scores().tolist(), offsets
+        )
+        # A copy, so that one kept result does not keep its whole batch alive.
+        return [
+            Alignment(list(pair[0]), list(pair[1]), links, matrix.copy(), score, *known)
+            for pair, links, matrix, score, known in results
+        ]
+
+    def _align_batch(self, sentences: list[tuple[Sentence, Sentence]]) -> list[Alignment]:
+        split = [(_words(source), _words(target)) for source, target in sentences]
+        pairs = [(source[0], target[0]) for source, target in split]
+        return self.alignments(pairs, [(source[1], target[1]) for source, target in split], self.predict(pairs))
+
+    def save_pretrained(self, folder: str | Path) -> None:
+        """Write the model, this aligner's threshold and method, and a model card."""
+        from .card import write_card
+
+        own, self.model.settings = self.model.settings, self.settings
+        try:
+            with model_folder(folder) as staged:
+                self.model.save(staged)
+                write_card(staged, Path(folder), self.origin and Path(self.origin[0]))
+        finally:
+            self.model.settings = own
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Upload the model with its card, and return the commit's URL. See `hub.push_folder` for the options."""
+        from .hub import push_aligner
+
+        return push_aligner(self.save_pretrained, repo_id, **options)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.origin is None:
+            return super().__reduce_ex__(protocol)
+        settings = {"source_lang": self.source_lang, "target_lang": self.target_lang}
+        return _reload, (
+            *self.origin,
+            __version__,
+            {**settings, "threshold": self.settings.threshold, "method": self.settings.method},
+        )
+
+
+def _reload(folder: str, stamp: str, device: str | None, version: str, settings: dict[str, Any]) -> Aligner:
+    """The stamp and the version are here to change the hash under which `datasets` caches results."""
+    return Aligner.from_pretrained(folder, device=device, **settings)
+
+
+def _words(sentence: Sentence) -> tuple[Sequence[str], list[Span] | None]:
+    return segment(sentence) if isinstance(sentence, str) else (sentence, None)

@@ -1,0 +1,63 @@
+"""The result for one sentence pair."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .words import Span, joined_offsets, token_offsets
+
+Link = tuple[int, int]
+
+
+@dataclass(eq=False)
+class Alignment:
+    """Which words of a sentence pair correspond, and how surely.
+
+    Attributes:
+        links: sorted (source index, target index), from 0.
+        matrix: float32 (source, target) link probabilities.
+        score: from 0 to 1, how fully the sentences translate each other.
+        source_offsets, target_offsets: (start, end) of each word in the string as given. For a sentence given
+            as words, they are offsets in the words joined by single spaces.
+    """
+
+    source_words: list[str]
+    target_words: list[str]
+    links: list[Link]
+    matrix: np.ndarray
+    score: float
+    # Offsets cost more than aligning with the HMM, so those not known yet wait until they are asked for.
+    _source: list[Span] | str | None = None
+    _target: list[Span] | str | None = None
+
+    @cached_property
+    def source_offsets(self) -> list[Span]:
+        return _offsets(self.source_words, self._source)
+
+    @cached_property
+    def target_offsets(self) -> list[Span]:
+        return _offsets(self.target_words, self._target)
+
+    @property
+    def unaligned_source(self) -> list[int]:
+        return sorted(set(range(len(self.source_words))).difference(source for source, _ in self.links))
+
+    @property
+    def unaligned_target(self) -> list[int]:
+        return sorted(set(range(len(self.target_words))).difference(target for _, target in self.links))
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("source_words", "target_words", "source_offsets", "target_offsets", "links", "matrix", "score")
+        return {key: getattr(self, key) for key in keys}
+
+    def __repr__(self) -> str:
+        links = ", ".join(f"{self.source_words[source]}={self.target_words[target]}" for source, target in self.links)
+        return f"Alignment({links}; score {self.score:.2f})"
+
+
+def _offsets(words: list[str], known: list[Span] | str | None) -> list[Span]:
+    if known is None:
+        return joined_offsets(words)
+    return token_offsets(known) if isinstance(known, str) else known

@@ -1,0 +1,41 @@
+"""What the torch models share: where they run, and a quiet way to load them."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+import torch
+from transformers.utils import logging
+
+from .errors import InputError
+
+# OpenMP's threads do not survive a fork, so a worker of `Dataset.map` that used them would hang.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+def choose_device(device: str | torch.device | None) -> torch.device:
+    """The device asked for, else this rank's GPU, else the CPU."""
+    if device is None:
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device {device!r} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+@contextlib.contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hide the bars and reports that transformers prints for every load and save."""
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(
+        lambda factory, arguments, options: factory(*arguments, **{**options, "disable": True})
+    )
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)

@@ -1,0 +1,1 @@
+"""The GRU attention model with target foresight."""

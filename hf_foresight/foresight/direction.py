@@ -1,0 +1,151 @@
+"""One direction of the model: a bidirectional GRU encoder, and a GRU decoder with additive attention.
+
+"Source" and "target" here are this direction's own. A sentence is `<s> words </s>`.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .config import ForesightConfig
+
+FORBIDDEN = -1e4  # finite in every precision, so that a row that is all padding stays a number
+
+
+class Encoder(nn.Module):
+    """Two one-way GRUs. On the CPU they are much faster than one bidirectional GRU over packed sequences."""
+
+    def __init__(self, config: ForesightConfig) -> None:
+        super().__init__()
+        self.rightward = nn.GRU(config.embedding_size, config.hidden_size, batch_first=True)
+        self.leftward = nn.GRU(config.embedding_size, config.hidden_size, batch_first=True)
+
+    def forward(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        """(batch, length, embedding) to (batch, length, 2 * hidden)."""
+        batch, length = mask.shape
+        positions = torch.arange(length, device=mask.device)
+        mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
+        mirrored = (mirrored + length * torch.arange(batch, device=mask.device)[:, None]).flatten()
+
+        def mirror(states: Tensor) -> Tensor:
+            return states.flatten(0, 1).index_select(0, mirrored).unflatten(0, (batch, length))
+
+        return torch.cat([self.rightward(embedded)[0], mirror(self.leftward(mirror(embedded))[0])], -1)
+
+
+class Memory(NamedTuple):
+    """What each decoder step reads of the source."""
+
+    states: Tensor  # (batch, source, 2 * hidden)
+    keys: Tensor  # (batch, source, attention)
+
+
+class Step(NamedTuple):
+    """What is known of one target position before the loop. Each is (batch, ...)."""
+
+    bias: Tensor  # (batch, source): added to the energies; forbids padding
+    foresight: Tensor | None = None
+    location_filter: Tensor | None = None
+
+
+class Attention(nn.Module):
+    """energy = v . tanh(W s + U h + V e) + bias + a convolution over the last attention."""
+
+    def __init__(self, config: ForesightConfig, target_size: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(config.decoder_size, config.attention_size, bias=False)
+        self.key = nn.Linear(2 * config.hidden_size, config.attention_size)
+        self.energy = nn.Linear(config.attention_size, 1, bias=False)
+        sees_target = config.foresight != "none"
+        self.foresight = nn.Linear(target_size, config.attention_size, bias=False) if sees_target else None
+        self.location = nn.Linear(target_size, config.location_width) if config.location_width else None
+
+    def forward(self, keys: Tensor, state: Tensor, location: Tensor | None, step: Step) -> Tensor:
+        """(batch, source) energies."""
+        query = self.query(state) if step.foresight is None else step.foresight.addmm(state, self.query.weight.t())
+        energies = (keys + query[:, None]).tanh_() @ self.energy.weight[0] + step.bias
+        if location is not None and step.location_filter is not None:
+            width = step.location_filter.shape[-1]
+            windows = functional.pad(location, (width // 2, width // 2)).unfold(1, location.shape[1], 1)
+            energies = energies + (windows * step.location_filter[..., None]).sum(1)
+        return energies
+
+
+class OutputLayer(nn.Module):
+    """Logits of the next word from the last word, the last state and the new context."""
+
+    def __init__(self, config: ForesightConfig, words: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(
+            config.embedding_size + config.decoder_size + 2 * config.hidden_size, config.embedding_size
+        )
+        self.dropout = nn.Dropout(config.dropout)
+        self.logits = nn.Linear(config.embedding_size, words)
+
+    def forward(self, last_word: Tensor, last_state: Tensor, context: Tensor) -> Tensor:
+        return self.logits(self.dropout(self.hidden(torch.cat([last_word, last_state, context], -1)).tanh()))
+
+
+class Direction(nn.Module):
+    def __init__(self, config: ForesightConfig, output_words: int) -> None:
+        super().__init__()
+        self.config = config
+        target_size = 2 * config.hidden_size if config.foresight == "sentence" else config.embedding_size
+        self.encoder = Encoder(config)
+        self.attention = Attention(config, target_size)
+        self.initial = nn.Linear(2 * config.hidden_size, config.decoder_size)
+        self.decoder = nn.GRUCell(target_size + 2 * config.hidden_size, config.decoder_size)
+        self.output = OutputLayer(config, output_words) if config.output_layers else None
+
+    def start(self, states: Tensor) -> tuple[Memory, Tensor, Tensor]:
+        """The memory, the first decoder state, and the first location: all on `<s>`."""
+        location = torch.zeros_like(states[..., 0])
+        location[:, 0] = 1
+        return Memory(states, self.attention.key(states)), self.initial(states[:, 0]).tanh(), location
+
+    def source_bias(self, mask: Tensor) -> Tensor:
+        """(batch, source). With a NULL position, attention may rest on `<s>`; without one, on `</s>` as in any NMT."""
+        positions = torch.arange(mask.shape[1], device=mask.device)
+        allowed = functional.pad(mask[:, 1:], (0, 1)) if self.config.null_position else mask & (positions > 0)
+        return ~allowed * FORBIDDEN
+
+    def attend(self, memory: Memory, state: Tensor, location: Tensor, step: Step) -> tuple[Tensor, Tensor, Tensor]:
+        """The energies, the context and the new location."""
+        energies = self.attention(memory.keys, state, location, step)
+        weights = energies.softmax(-1)
+        if step.location_filter is not None:
+            # As in an HMM, a word that attends to NULL leaves the location where it was.
+            location = functional.pad(weights[:, 1:], (1, 0)).addcmul(weights[:, :1], location)
+        return energies, torch.bmm(weights[:, None], memory.states)[:, 0], location
+
+    def forward(self, states: Tensor, target: Tensor, bias: Tensor) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        """Run the decoder along a known target.
+
+        Args:
+            target: (batch, 1 + steps, size), from `<s>` on: embeddings, or encoder states for sentence foresight.
+            bias: (batch, steps, source).
+
+        Returns:
+            Energies (batch, steps, source), and for each step the state before it and its context.
+        """
+        memory, state, location = self.start(states)
+        if self.training and self.config.attention_noise:
+            bias = bias + self.config.attention_noise * torch.randn_like(bias)
+        words = target[:, 1:]
+        visible = target[:, :-1] if self.config.foresight == "none" else words
+        # Whatever does not depend on the state is computed for all steps at once.
+        known = [
+            bias,
+            *(layer(visible) if layer else None for layer in (self.attention.foresight, self.attention.location)),
+        ]
+        columns = [[None] * words.shape[1] if tensor is None else tensor.unbind(1) for tensor in known]
+        energies, last_states, contexts = [], [], []
+        for word, *step in zip(words.unbind(1), *columns):
+            step_energies, context, location = self.attend(memory, state, location, Step(*step))
+            energies.append(step_energies)
+            last_states.append(state)
+            contexts.append(context)
+            state = self.decoder(torch.cat([word, context], -1), state)
+        return torch.stack(energies, 1), last_states, contexts

@@ -1,0 +1,38 @@
+"""Foresight of the whole target sentence: energies for all cells at once, added to the additive attention."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .config import ForesightConfig
+from .direction import FORBIDDEN
+
+_CHANNELS = 16
+
+
+class Matching(nn.Module):
+    """Dot products between the two sentences, and a small convolution that lets a cell see its neighbours' matches."""
+
+    def __init__(self, config: ForesightConfig) -> None:
+        super().__init__()
+        size = 2 * config.hidden_size
+        self.source = nn.Linear(size, size)
+        self.scales = nn.Linear(3, 1, bias=False)
+        self.first = nn.Conv2d(4, _CHANNELS, 3, padding=1)
+        self.second = nn.Conv2d(_CHANNELS, 2, 3, padding=1)
+
+    def forward(self, embedded: list[Tensor], states: list[Tensor], masks: list[Tensor], spelling: Tensor) -> Tensor:
+        """(batch, 2, source, target) energies, a plane for each direction. Each list holds source, then target."""
+        in_context = self.source(states[0]) @ states[1].mT * states[0].shape[-1] ** -0.5
+        alone = functional.normalize(embedded[0], dim=-1) @ functional.normalize(embedded[1], dim=-1).mT
+        spelling = functional.pad(spelling, (1, 1, 1, 1))
+        scales = (1 + self.scales.weight[0]).unbind()
+        match = scales[0] * in_context + 8 * scales[1] * alone + 4 * scales[2] * spelling.square()
+
+        inside = masks[0][:, :, None] & masks[1][:, None, :]
+        rivals = match.masked_fill(~inside, FORBIDDEN)
+        source_place, target_place = ((mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True) for mask in masks)
+        off_diagonal = (source_place[:, :, None] - target_place[:, None, :]).abs()
+        planes = torch.stack([rivals.softmax(1), rivals.softmax(2), spelling, 1 - off_diagonal], -1) * inside[..., None]
+        hidden = self.first(planes.permute(0, 3, 1, 2).to(match.dtype)).relu_() * inside[:, None]
+        return match[:, None] + self.second(hidden)

@@ -1,0 +1,148 @@
+"""The one way in for sentence pairs from files: picks the reader, and deals with bad lines."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..names import FORMATS, MAX_WORDS
+from ..words import Sentence, WordPair, lacks_spaces, segment, split_tokens
+from . import tables
+from .lines import STDIN, PathLike, estimate_lines, extension, read_lines
+from .parallel import read_parallel
+from .records import ReadOptions, Record, RowReader
+
+logger = logging.getLogger(__name__)
+
+_BY_EXTENSION = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", ".json": "jsonl", ".xlf": "xliff"}
+_SPACING_SAMPLE = 20
+_REPORTED_LINES = 20
+
+
+@dataclass
+class Bitext:
+    """Sentence pairs in one file, or in two. Iterating reads them afresh, lazily, as pairs of word lists.
+
+    Args:
+        segment: split raw text into words, instead of splitting at spaces.
+        skip_bad: turn a bad line into an empty pair and report it, instead of stopping.
+    """
+
+    path: PathLike
+    target_path: PathLike | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    segment: bool = False
+    skip_bad: bool = False
+    skipped: set[int] = field(default_factory=set, init=False)
+
+    def __iter__(self) -> Iterator[WordPair]:
+        return map(self.words, self.records())
+
+    @property
+    def paths(self) -> list[PathLike]:
+        return [self.path] if self.target_path is None else [self.path, self.target_path]
+
+    @property
+    def is_rereadable(self) -> bool:
+        return all(str(path) != STDIN and Path(path).is_file() for path in self.paths)
+
+    def estimate_pairs(self) -> int | None:
+        """A guess from the file's size and its first lines, for a progress bar's time left."""
+        name = self.options.format or _BY_EXTENSION.get(extension(self.path))
+        return estimate_lines(self.path) if self.is_rereadable and name not in ("parquet", "tmx", "xliff") else None
+
+    def records(self) -> Iterator[Record]:
+        """The pairs as the file holds them, not yet split into words."""
+        unspaced, seen = [0, 0], 0
+        for record in self._read():
+            if record.problem:
+                record = self.refuse(record, record.problem)
+            elif seen < _SPACING_SAMPLE and not self.segment and record.source and record.target:
+                seen += 1
+                for side, sentence in enumerate(record[:2]):
+                    unspaced[side] += isinstance(sentence, str) and lacks_spaces(split_tokens(sentence))
+                if max(unspaced) > seen / 2:
+                    raise InputError(
+                        f"{self.path}:{record.line}: the text has no spaces between its words; add --segment to split it"
+                    )
+            yield record
+
+    def words(self, record: Record) -> WordPair:
+        source, target = record.source, record.target
+        split: Callable[[str], Sentence] = (lambda text: segment(text).words) if self.segment else split_tokens
+        source = split(source) if isinstance(source, str) else source
+        target = split(target) if isinstance(target, str) else target
+        if len(source) > MAX_WORDS or len(target) > MAX_WORDS:
+            self.refuse(record, too_long(source, target))
+            return [], []
+        return source, target
+
+    def refuse(self, record: Record, problem: str) -> Record:
+        """Stop at a bad line or, with `skip_bad`, report it and return the empty pair that takes its place."""
+        located = self.target_path is not None and problem.startswith(f"{self.target_path}:")
+        message = problem if located else f"{self.path}:{record.line}: {problem}"
+        if not self.skip_bad:
+            raise InputError(f"{message} (--skip-bad gives bad lines an empty result)")
+        if record.line not in self.skipped and len(self.skipped) < _REPORTED_LINES:
+            logger.warning("skipped %s", message)
+        self.skipped.add(record.line)
+        return Record("", "", record.line)
+
+    def report_empty(self, count: int) -> None:
+        bad = f" ({len(self.skipped):,} of them bad lines)" if self.skipped else ""
+        logger.info("%s: pairs with an empty side, and so no links: %s%s", self.path, f"{count:,}", bad)
+
+    def _read(self) -> Iterator[Record]:
+        path, options = self.path, self.options
+        if self.target_path is not None:
+            if str(path) == str(self.target_path) == STDIN:
+                raise InputError("only one of the two files can be stdin")
+            return read_parallel(path, self.target_path, options)
+        name = options.format or _BY_EXTENSION.get(extension(path))
+        if name is not None and name not in FORMATS:
+            raise InputError(f"unknown format {name!r}; choose from {', '.join(FORMATS)}")
+        if name == "iwslt" or (name is None and extension(path) == ".xml"):
+            raise InputError(f"{path}: IWSLT's XML needs the other language's file too; else give --input-format")
+        if name == "parquet":
+            return tables.read_parquet(path, options)
+        if name in ("tmx", "xliff"):
+            from .memories import read_memory
+
+            return read_memory(path, name, options)
+        lines = read_lines(path, options.encoding, keep_undecodable=True)
+        if name is None:
+            name, lines = _guess_format(lines)
+        if name == "jsonl":
+            return tables.read_json_lines(lines, options)
+        if name == "pipes":
+            return tables.read_separated(lines)
+        return (tables.read_csv if name == "csv" else tables.read_tsv)(path, lines, options)
+
+
+def word_pairs(rows: Iterable[Any], options: ReadOptions) -> Iterator[WordPair]:
+    """Pairs from Python, in any form that `RowReader` takes. Strings are raw text."""
+    for number, sides in enumerate(map(RowReader(options), rows), 1):
+        source, target = (segment(side).words if isinstance(side, str) else side for side in sides)
+        if len(source) > MAX_WORDS or len(target) > MAX_WORDS:
+            raise InputError(f"pair {number}: {too_long(source, target)}")
+        yield source, target
+
+
+def too_long(source: Sentence, target: Sentence) -> str:
+    return f"{max(len(source), len(target)):,} words on one side, past the limit of {MAX_WORDS:,}; split the pair"
+
+
+def _guess_format(lines: Iterator[str]) -> tuple[str, Iterator[str]]:
+    """Decide by the first line that has text, so that a caller who writes one line gets its answer."""
+    head = []
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            break
+    first = head[-1].strip(" ") if head else ""
+    is_json = first.startswith('{"') and first.endswith("}")
+    name = "jsonl" if is_json else "tsv" if "\t" in first and "|||" not in first else "pipes"
+    return name, chain(head, lines)

@@ -1,0 +1,169 @@
+"""Gold alignments: three-column TSV, Pharaoh, RWTH's `SENT:` blocks, NAACL 2003 and GIZA++'s A3."""
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import TypedDict
+
+from ..alignment import Link
+from ..errors import InputError
+from ..words import WordPair, split_tokens
+from .bitext import Bitext
+from .lines import PathLike, in_step, read_lines
+from .links import LinkLine, check_inside, is_giza, parse_giza, parse_links, shifted
+from .parallel import NUMBERED_SENTENCE
+from .records import ReadOptions, find_sides
+
+logger = logging.getLogger(__name__)
+
+_NAACL_LINK = re.compile(r"\s*(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})(?:\s+([SPsp]))?(?:\s+[\d.]+)?\s*")
+_RWTH_LINK = re.compile(r"\s*([SP])\s+(-?\d{1,9})\s+(-?\d{1,9})\s*")
+_RWTH_SENTENCE = re.compile(r"\s*SENT:\s*(\d{1,9})\s*")
+_MAX_PAIRS = 1_000_000
+
+
+class GoldPair(TypedDict):
+    """The words are empty where the gold came without its text."""
+
+    source: list[str]
+    target: list[str]
+    sure: list[Link]
+    possible: list[Link]  # those that are not sure
+
+
+def read_gold(
+    path: PathLike,
+    source: PathLike | None = None,
+    target: PathLike | None = None,
+    *,
+    base: int | None = None,
+    encoding: str = "utf-8",
+) -> list[GoldPair]:
+    """Read any of the forms, told apart by their first line.
+
+    Args:
+        source, target: the sentences, for forms that hold only links. `source` alone may be any bitext file.
+        base: 0 or 1, where the indices of Pharaoh and TSV files start. By default the links must show it.
+    """
+    lines = list(read_lines(path, encoding))
+    first = next((line for line in lines if line.strip()), None)
+    if first is None:
+        raise InputError(f"{path}: the file is empty")
+    pairs: list[WordPair] | None = list(Bitext(source, target, ReadOptions(encoding=encoding))) if source else None
+    if is_giza(first):
+        alignments = list(parse_giza(path, iter(lines)))
+        pairs = pairs or [(alignment.source, alignment.target) for alignment in alignments]
+        rows = [LinkLine(alignment.links, [], alignment.line) for alignment in alignments]
+    elif _RWTH_SENTENCE.fullmatch(first):
+        rows = _read_rwth(path, lines)
+    elif _NAACL_LINK.fullmatch(first):
+        rows = _read_naacl(path, lines, _sentence_numbers(source, encoding) if source else None)
+    else:
+        if any(
+            line.count("\t") >= 2 and not re.fullmatch(r"(\s*\d+[-p?]\d+)+\s*", line)
+            for line in lines[:10]
+            if line.strip()
+        ):
+            pairs, rows = _read_tsv(path, lines)
+        else:
+            rows = [parse_links(line, path, number) for number, line in enumerate(lines, 1)]
+        base = _index_base(path, rows, pairs) if base is None else base
+        rows = [LinkLine(*(shifted(links, base, path, row.line) for links in row[:2]), row.line) for row in rows]
+    return _join(path, rows, source or path, pairs)
+
+
+def _join(path: PathLike, rows: list[LinkLine], text_path: PathLike, pairs: list[WordPair] | None) -> list[GoldPair]:
+    """Blank lines at the end are no pairs. Scoring allows for that, as one may have been a pair without links."""
+    pairs = [([], [])] * len(rows) if pairs is None else pairs
+    has_text = any(pair[0] or pair[1] for pair in pairs)
+    while pairs and not any(pairs[-1]):
+        pairs.pop()
+    while len(rows) > len(pairs) and not (rows[-1].sure or rows[-1].possible):
+        rows.pop()
+    if not has_text:
+        pairs = [([], [])] * len(rows)
+    gold: list[GoldPair] = []
+    for pair, row in in_step([text_path, path], pairs, rows, unit="pairs"):
+        if has_text:
+            check_inside(row.sure + row.possible, pair, path, row.line)
+        sure, possible = sorted(set(row.sure)), sorted(set(row.possible) - set(row.sure))
+        gold.append({"source": list(pair[0]), "target": list(pair[1]), "sure": sure, "possible": possible})
+    return gold
+
+
+def _read_tsv(path: PathLike, lines: list[str]) -> tuple[list[WordPair], list[LinkLine]]:
+    pairs: list[WordPair] = []
+    rows = []
+    columns = [0, 1, 2]
+    for number, line in enumerate(lines, 1):
+        cells = line.split("\t")
+        if not any(map(any, pairs)) and (sides := find_sides(cells, ReadOptions())):
+            names = [cell.strip().lower() for cell in cells]
+            others = [at for at in range(len(cells) + 1) if at not in sides]
+            columns = [*sides, next((at for at in others[:-1] if names[at].startswith(("link", "align"))), others[0])]
+            pairs, rows = [], []
+            continue
+        if line.strip() and len(cells) <= max(columns[:2]):
+            raise InputError(f"{path}:{number}: expected source, target and links, separated by tabs")
+        source, target, links = (cells[at] if at < len(cells) else "" for at in columns)
+        pairs.append((split_tokens(source), split_tokens(target)))
+        rows.append(parse_links(links, path, number))
+    return pairs, rows
+
+
+def _index_base(path: PathLike, rows: Sequence[LinkLine], pairs: Sequence[WordPair] | None) -> int:
+    """An index of 0 proves base 0. One that equals a sentence's length proves base 1, and so do many pairs without a 0."""
+    linked = [(at, row.sure + row.possible) for at, row in enumerate(rows) if row.sure or row.possible]
+    if not linked or any(0 in link for _, links in linked for link in links):
+        return 0
+    reaches_the_end = pairs is not None and any(
+        at < len(pairs) and (source == len(pairs[at][0]) or target == len(pairs[at][1]))
+        for at, links in linked
+        for source, target in links
+    )
+    if not reaches_the_end and len(linked) < 20:
+        raise InputError(f"{path}: no link has index 0; say whether it counts from 0 or from 1 with --gold-base")
+    logger.info("%s: read as counting from 1", path)
+    return 1
+
+
+def _read_rwth(path: PathLike, lines: list[str]) -> list[LinkLine]:
+    rows: list[LinkLine] = []
+    for number, line in enumerate(lines, 1):
+        if sentence := _RWTH_SENTENCE.fullmatch(line):
+            if not rows:
+                first_number = int(sentence[1])
+            if int(sentence[1]) != first_number + len(rows):
+                raise InputError(f"{path}:{number}: expected SENT: {first_number + len(rows)}")
+            rows.append(LinkLine([], [], number))
+        elif link := _RWTH_LINK.fullmatch(line):
+            if "-" in line:
+                logger.warning("%s:%d: left out the broken link %r", path, number, line.strip())
+            else:
+                (rows[-1].sure if link[1] == "S" else rows[-1].possible).append((int(link[2]), int(link[3])))
+        elif line.strip():
+            raise InputError(f"{path}:{number}: expected 'SENT: n', 'S i j' or 'P i j'")
+    return rows
+
+
+def _sentence_numbers(source: PathLike, encoding: str) -> list[int] | None:
+    matches = [NUMBERED_SENTENCE.fullmatch(line) for line in read_lines(source, encoding) if line.strip()]
+    return [int(match[1]) for match in matches if match] or None
+
+
+def _read_naacl(path: PathLike, lines: list[str], numbers: list[int] | None) -> list[LinkLine]:
+    rows: dict[int, LinkLine] = {}
+    for number, line in enumerate(lines, 1):
+        if link := _NAACL_LINK.fullmatch(line):
+            sentence, source, target = map(int, link.groups()[:3])
+            if sentence > _MAX_PAIRS or (numbers and sentence not in rows and sentence not in numbers):
+                raise InputError(f"{path}:{number}: there is no sentence {sentence}")
+            row = rows.setdefault(sentence, LinkLine([], [], number))
+            if source and target:  # 0 is NULL
+                (row.possible if link[4] in ("P", "p") else row.sure).append((source - 1, target - 1))
+        elif line.strip():
+            raise InputError(f"{path}:{number}: expected 'sentence source target S|P'")
+    if numbers is None:
+        # Counted from 1, a missing number is a pair without links. Other numberings skip numbers freely.
+        numbers = list(range(1, max(rows) + 1)) if 0 < min(rows) < 10 else sorted(rows)
+    return [rows.get(sentence, LinkLine([], [], 0)) for sentence in numbers]

@@ -1,0 +1,126 @@
+"""What all bitext readers yield, and how they pick two languages from many."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..errors import InputError
+from ..words import Sentence
+
+_ROLES = (("source", "src", "source_words", "source_text"), ("target", "tgt", "trg", "target_words", "target_text"))
+# ISO 639-1, to tell a header of language codes from a first pair of short words.
+_LANGUAGE_CODES = """af am ar as az be bg bn bo br bs ca co cs cy da de el en eo es et eu fa fi fo fr fy ga gd gl gu ha he
+hi hr ht hu hy id ig is it ja jv ka kk km kn ko ku ky la lb lo lt lv mg mi mk ml mn mr ms mt my nb ne nl nn no ny oc or pa
+pl ps pt ro ru rw sd si sk sl sm sn so sq sr st su sv sw ta te tg th tk tl tr tt ug uk ur uz vi wo xh yi yo zh zu"""
+_LANGUAGES = frozenset(_LANGUAGE_CODES.split())
+
+
+class Record(NamedTuple):
+    """One pair of a file. A bad line has a `problem` and empty sides."""
+
+    source: Sentence
+    target: Sentence
+    line: int
+    problem: str | None = None
+
+
+@dataclass
+class ReadOptions:
+    """
+    Args:
+        source_lang, target_lang: the columns, keys or languages to take from input that names them.
+        format: overrides the file's extension.
+        header: whether the first row of a table names its columns. By default it does if it holds known names.
+    """
+
+    source_lang: str | None = None
+    target_lang: str | None = None
+    encoding: str = "utf-8"
+    format: str | None = None
+    header: bool | None = None
+
+
+def base_language(name: str) -> str:
+    """`de` for `DE-at`."""
+    return name.strip().lower().replace("_", "-").split("-")[0]
+
+
+def is_language(name: str) -> bool:
+    parts = name.strip().lower().replace("_", "-").split("-")
+    return parts[0] in _LANGUAGES and all(2 <= len(part) <= 4 and part.isalnum() for part in parts)
+
+
+def find_language(names: Sequence[str], wanted: str) -> int | None:
+    """The name that is `wanted`, in any case; else the only one that is a variety of it."""
+    folded = [name.strip().lower().replace("_", "-") for name in names]
+    wanted = wanted.lower().replace("_", "-")
+    matches = [at for at, name in enumerate(folded) if name == wanted]
+    matches = matches or [
+        at for at, name in enumerate(folded) if wanted == base_language(name) or name == base_language(wanted)
+    ]
+    if len(matches) > 1:
+        raise InputError(f"{wanted!r} could be any of {', '.join(names[at] for at in matches)}; name one in full")
+    return matches[0] if matches else None
+
+
+def find_sides(names: Sequence[str], options: ReadOptions) -> tuple[int, int] | None:
+    """Which of the column names or keys are the source and the target, if they say. Records the languages found."""
+    folded = [name.strip().lower() for name in names]
+    wanted = (options.source_lang, options.target_lang)
+    source, target = (find_language(names, language) if language else None for language in wanted)
+    if source is not None and target is not None:
+        return source, target
+    roles = [next((folded.index(name) for name in role if name in folded), None) for role in _ROLES]
+    if roles[0] is not None and roles[1] is not None:
+        return roles[0], roles[1]
+    languages = [at for at, name in enumerate(folded) if is_language(name)]
+    if len(languages) > 2:
+        languages = [at for at in languages if folded[at] not in ("id", "no")]  # row numbers, more likely
+    if len({folded[at] for at in languages}) < 2:
+        return None
+    listed = ", ".join(names[at] for at in languages)
+    if any(language and at is None for language, at in zip(wanted, (source, target))):
+        raise InputError(f"it holds {listed}, not {' and '.join(filter(None, wanted))}")
+    if len(languages) > 2:
+        raise InputError(f"it holds {listed}; choose two with --source-lang and --target-lang")
+    source, target = languages[::-1] if source == languages[1] or target == languages[0] else languages
+    options.source_lang, options.target_lang = names[source].strip().lower(), names[target].strip().lower()
+    return source, target
+
+
+class RowReader:
+    """Takes the two sides from mappings: JSON objects, or the rows of a data set, with `translation` or without."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self.keys: tuple[str, str] | None = None
+
+    def __call__(self, row: Any) -> tuple[Sentence, Sentence]:
+        if not isinstance(row, Mapping):
+            if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != 2:
+                raise InputError(f"a pair is (source, target) or a mapping with those keys, not {repr(row)[:60]}")
+            return _sentence(row[0]), _sentence(row[1])
+        if isinstance(row.get("translation"), Mapping):
+            row = row["translation"]
+        if self.keys is None or self.keys[0] not in row or self.keys[1] not in row:
+            names = [str(key) for key in row]
+            if (sides := find_sides(names, self.options)) is None:
+                raise InputError(f"expected the keys source and target, or two language codes, not {_listed(names)}")
+            self.keys = names[sides[0]], names[sides[1]]
+        return _sentence(row[self.keys[0]]), _sentence(row[self.keys[1]])
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(names)[:200] or "nothing"
+
+
+def _sentence(value: Any) -> Sentence:
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        words = list(value)
+        if all(isinstance(word, str) for word in words):
+            return words
+    raise InputError(f"a sentence is a string or a list of strings, not {repr(value)[:60]}")

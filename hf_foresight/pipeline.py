@@ -1,0 +1,76 @@
+"""`transformers.pipeline("word-alignment")`."""
+
+from collections.abc import Mapping, Sized
+from typing import Any
+
+from transformers import Pipeline
+
+from .aligner import Aligner
+from .alignment import Alignment
+from .auto_model import AlignerModel
+from .foresight.predictor import ForesightPredictor
+
+_SETTINGS = ("source_lang", "target_lang", "threshold", "method")
+
+
+class WordAlignmentPipeline(Pipeline):
+    """Takes `{"source": ..., "target": ...}`, two sentences, or a list, data set or iterator of pairs.
+
+    Returns dicts with the attributes of `Alignment`: a list for a list or a data set, else lazily.
+    The settings of `Aligner` can be given when the pipeline is made, or with each call.
+    """
+
+    _load_tokenizer = _load_processor = _load_image_processor = _load_feature_extractor = _load_video_processor = False
+
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict, dict, dict]:
+        if unknown := set(options).difference(_SETTINGS):
+            raise TypeError(f"unknown option {min(unknown)!r}; choose from {', '.join(_SETTINGS)}, batch_size")
+        return {}, options, {}
+
+    def aligner(self, **settings: Any) -> Aligner:
+        model: Any = self.model
+        inner = model.aligner.model if isinstance(model, AlignerModel) else ForesightPredictor(model)
+        return Aligner(inner, **{**self._forward_params, **self._sanitize_parameters(**settings)[1]})
+
+    def __call__(  # type: ignore[override]
+        self,
+        inputs: Any = None,
+        target: Any = None,
+        *,
+        source: Any = None,
+        batch_size: int | None = None,
+        **settings: Any,
+    ) -> Any:
+        # The base class would pad unsorted batches and treat a data set as one example.
+        aligner = self.aligner(**settings)
+        if target is not None:
+            inputs = (inputs if source is None else source, target)
+        is_one = target is not None or isinstance(inputs, Mapping | str) or _is_one_pair(inputs)
+        results = map(
+            Alignment.to_dict, aligner.align_pairs([inputs] if is_one else inputs, batch_size or self._batch_size)
+        )
+        return next(results) if is_one else list(results) if isinstance(inputs, Sized) else results
+
+    def preprocess(self, inputs: Any, **unused: Any) -> Any:
+        return inputs
+
+    def _forward(self, inputs: Any, **settings: Any) -> Any:
+        return self(inputs, **settings)
+
+    def postprocess(self, outputs: Any, **unused: Any) -> Any:
+        return outputs
+
+    def save_pretrained(self, save_directory: Any, **unused: Any) -> None:  # type: ignore[override]
+        """Saves no code, so the folder never needs `trust_remote_code`."""
+        self.aligner().save_pretrained(save_directory)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:  # type: ignore[override]
+        return self.aligner().push_to_hub(repo_id, **options)
+
+
+def _is_one_pair(inputs: Any) -> bool:
+    if not isinstance(inputs, tuple | list) or len(inputs) != 2:
+        return False
+    return any(isinstance(side, str) for side in inputs) or (
+        isinstance(inputs, tuple) and all(isinstance(side, list) for side in inputs)
+    )

@@ -1,0 +1,57 @@
+"""Share work among the processes of `accelerate launch`. A single process never imports torch for this."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+from .errors import InputError
+from .threads import ordered_map
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def world_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0))
+
+
+def gather(value: Result) -> list[Result]:
+    """Every rank's value, on every rank."""
+    if world_size() == 1:
+        return [value]
+    import torch
+    from accelerate import PartialState
+    from accelerate.utils import gather_object
+
+    PartialState(cpu=not torch.cuda.is_available())
+    return gather_object([value])
+
+
+def shared_map(function: Callable[[Item], Result], items: Iterable[Item | None], threads: int) -> Iterator[Result]:
+    """`ordered_map` over all ranks, which must have the same items. Each gets all results.
+
+    Results are exchanged every few items, so no rank waits long enough for a collective to time out.
+    """
+    if world_size() == 1:
+        yield from ordered_map(function, items, threads)
+        return
+
+    def attempt(item: Item) -> Any:
+        try:
+            return function(item)
+        except InputError as error:  # every rank must stop, not only the one that met it
+            return error
+
+    remaining = (item for item in items if item is not None)
+    while turn := list(islice(remaining, world_size() * threads)):
+        shares = gather(list(ordered_map(attempt, turn[rank() :: world_size()], threads)))
+        for at in range(len(turn)):
+            result = shares[at % world_size()][at // world_size()]
+            if isinstance(result, InputError):
+                raise result
+            yield result

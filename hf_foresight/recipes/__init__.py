@@ -1,0 +1,1 @@
+"""Whole training runs, from files to a saved model."""
