@@ -28,7 +28,7 @@ class Matrices:
 
     @classmethod
     def from_directions(cls, shapes: np.ndarray, forward: np.ndarray, reverse: np.ndarray) -> "Matrices":
-        return cls(shapes, np.minimum((forward + reverse) / 2, 1), forward, reverse)
+        return cls(shapes, _mean(forward, reverse), forward, reverse)
 
     @classmethod
     def from_arrays(cls, forward: Sequence[np.ndarray], reverse: Sequence[np.ndarray] | None = None) -> "Matrices":
@@ -64,6 +64,11 @@ class Matrices:
 
 def _pack(matrices: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.empty(0, np.float32), *(matrix.ravel() for matrix in matrices)], dtype=np.float32)
+
+
+@kernel
+def _mean(forward: np.ndarray, reverse: np.ndarray) -> np.ndarray:
+    return np.minimum((forward + reverse) * np.float32(0.5), np.float32(1))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A vector of 16 float32 values for numba kernels.
+"""Machine instructions for numba kernels, above all a vector of 16 float32 values.
 
 Sentences are too short for the loops that LLVM vectorises by itself: their scalar remainders dominate.
 LLVM maps this type to whichever vector registers the machine has. Nothing here checks bounds.
@@ -94,6 +94,19 @@ def total(typing_context: Any, vector: Any) -> Any:
 def count_bits(typing_context: Any, value: Any) -> Any:
     """The number of ones in a 64-bit integer."""
     return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        integer, pointer = ir.IntType(32), _address(context, builder, signature, arguments)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, integer, integer, integer])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, integer(0), integer(3), integer(1)])  # to read, to keep, as data
+
+    return types.void(array, types.intp), generate
 
 
 def _define(python_operator: Callable[..., Any], instruction: str) -> None:

@@ -1,6 +1,7 @@
 """The `hf-foresight` command. Each subcommand's module imports its heavy parts only when it runs."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -38,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     notes.setFormatter(logging.Formatter("note: %(message)s"))
     logger.addHandler(notes)
     logger.setLevel(logging.INFO if rank() == 0 else logging.ERROR)
+    gc.set_threshold(100_000)  # batches are many small lists without cycles, which the collector would scan in vain
     try:
         arguments.run(arguments)
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted

@@ -26,6 +26,7 @@ class ForesightConfig(PreTrainedConfig):
         attention_noise: the deviation of Gaussian noise on the attention energies in training.
         word_dropout: how often training hides a word's own embedding, leaving its sub-words.
         guide_weight, translation_weight: the weights of the two losses.
+        half_precision: whether `Aligner` saves the weights as float16. They always run as float32.
     """
 
     model_type = "foresight"
@@ -48,6 +49,7 @@ class ForesightConfig(PreTrainedConfig):
     guide_weight: float | int = 1.0
     translation_weight: float | int = 0.0
 
+    half_precision: bool = False
     format_version: int = FORMAT_VERSION
     normalization: str = Model.normalization
     source_lang: str | None = None

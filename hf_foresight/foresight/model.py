@@ -138,6 +138,18 @@ class ForesightModel(PreTrainedModel):
             loss = loss - ((1 - mass[..., 0]).clamp(min=0) * target_mask[:, 2:] * log_attention[..., 0]).sum()
         return loss
 
+    def changed(self, **settings: Any) -> "ForesightModel":
+        """A copy with another config, such as a baseline given foresight. New attention terms start at zero."""
+        model = ForesightModel(ForesightConfig(**{**self.config.to_dict(), **settings}), self.tokenizer)
+        try:
+            missing = model.load_state_dict(self.state_dict(), strict=False).missing_keys
+        except RuntimeError:
+            raise InputError(f"these settings change the shape of the trained weights: {settings}") from None
+        for name in missing:
+            if ".attention." in name:
+                nn.init.zeros_(model.get_parameter(name))
+        return model
+
     def freeze(self, encoder: bool = False, decoder: bool = False) -> None:
         """Stop training the encoders or the decoders. Both read the embeddings, so either freezes those."""
         parts: list[nn.Module | None] = [self.embeddings] if encoder or decoder else []

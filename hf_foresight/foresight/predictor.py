@@ -43,7 +43,10 @@ class ForesightPredictor(Model):
     def save(self, folder: Path) -> None:
         self.network.config.update(asdict(self.settings))
         with quiet_transformers():
-            self.network.save_pretrained(folder)
+            weights = self.network.state_dict()
+            if self.network.config.half_precision:
+                weights = {name: tensor.half() for name, tensor in weights.items()}
+            self.network.save_pretrained(folder, state_dict=weights)
 
     @torch.inference_mode()
     def predict(self, pairs: Sequence[WordPair]) -> Matrices:

@@ -188,14 +188,16 @@ class ForesightTrainer(Trainer):
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         if self.args.hub_strategy != "end":
-            self._push(checkpoint_folder, f"Training in progress, step {self.state.global_step}")
+            self.push_folder(checkpoint_folder, f"Training in progress, step {self.state.global_step}")
 
     def push_to_hub(self, commit_message: str | None = "End of training", *unused: Any, **options: Any) -> Any:
         """Upload the model, its tokenizer and its card. Each upload replaces the last, which stays as a revision."""
         self.save_model(_internal_call=True)
-        return self._push(str(self.args.output_dir), commit_message, options.get("token"), options.get("revision"))
+        return self.push_folder(
+            str(self.args.output_dir), commit_message, options.get("token"), options.get("revision")
+        )
 
-    def _push(
+    def push_folder(
         self, folder: str, message: str | None, token: str | None = None, revision: str | None = None
     ) -> str | None:
         if not self.is_world_process_zero():

@@ -3,10 +3,13 @@
 import numpy as np
 
 from ..compiled import kernel
+from ..simd import prefetch
 
 _VALUE_BITS = 22  # a slot of a lookup holds the top bits of the key, then those of a positive float32
 _VALUE_MASK = (1 << _VALUE_BITS) - 1
 _VALUE_SHIFT = 31 - _VALUE_BITS
+_SLOTS_PER_FILTER_WORD = 16
+_AHEAD = 16  # how many keys ahead a slot is fetched
 _ENTRY = np.dtype([("key", np.int64), ("total", np.float32), ("largest", np.float32)])
 
 
@@ -56,6 +59,7 @@ def _add(
 ) -> tuple[int, int]:
     mask = len(slots) - 1
     for at in range(start, len(keys)):
+        prefetch(slots, keys[min(at + _AHEAD, len(keys) - 1)] & mask)
         if totals[at] == 0:
             continue
         slot = keys[at] & mask
@@ -105,16 +109,26 @@ def _entries(slots: np.ndarray, least_total: float) -> tuple[np.ndarray, np.ndar
 
 
 def make_lookup(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Pack positive float32 values for `look_up`, which returns them to four digits."""
-    lookup = np.zeros(_slots_for(len(keys) + 1, 2), np.int64)
+    """Pack positive float32 values for `look_up`, which returns them to four digits: slots, then a Bloom filter."""
+    slots = _slots_for(len(keys) + _SLOTS_PER_FILTER_WORD, 2)
+    lookup = np.zeros(slots + slots // _SLOTS_PER_FILTER_WORD, np.int64)
     _fill(lookup, keys, values.view(np.int32))
     return lookup
 
 
 @kernel
+def _filter_place(key: int, words: int) -> tuple[int, int]:
+    """Which word of the filter, and which two bits of it."""
+    return np.uint64(key >> 40 & words - 1), 1 << (key >> 28 & 63) | 1 << (key >> 34 & 63)
+
+
+@kernel
 def _fill(lookup: np.ndarray, keys: np.ndarray, value_bits: np.ndarray) -> None:
-    mask = len(lookup) - 1
+    words = len(lookup) // (_SLOTS_PER_FILTER_WORD + 1)
+    mask, bloom = len(lookup) - words - 1, lookup[-words:]
     for at in range(len(keys)):
+        word, bits = _filter_place(keys[at], words)
+        bloom[word] |= bits
         slot = keys[at] & mask
         while lookup[slot]:
             slot = (slot + 1) & mask
@@ -123,22 +137,24 @@ def _fill(lookup: np.ndarray, keys: np.ndarray, value_bits: np.ndarray) -> None:
 
 @kernel
 def look_up(lookup: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """The value of each key, or 0."""
-    mask = len(lookup) - 1
-    bits, unsettled, count = np.empty(len(keys), np.int32), np.empty(len(keys) + 1, np.int64), 0
-    # Most keys are settled by two slots. Reading them without a branch lets the cache misses overlap.
+    """The value of each key, or 0.
+
+    Cache misses are the cost. Most pairs of words were never linked, and the filter, which fits the cache, says so.
+    """
+    words = len(lookup) // (_SLOTS_PER_FILTER_WORD + 1)
+    slots = np.uint64(len(lookup) - words)
+    mask, one = slots - np.uint64(1), np.uint64(1)
+    value_bits, likely, count = np.zeros(len(keys), np.int32), np.empty(len(keys) + 1, np.uint32), np.uint64(0)
     for at in range(len(keys)):
-        key = keys[at]
-        first, second = lookup[key & mask], lookup[(key + 1) & mask]
-        found = (first & -np.int64((first ^ key) >> _VALUE_BITS == 0)) | (
-            second & -np.int64((second ^ key) >> _VALUE_BITS == 0)
-        )
-        bits[at] = (found & _VALUE_MASK) << _VALUE_SHIFT
-        unsettled[count] = at
-        count += (found == 0) & (first != 0) & (second != 0)
-    for at in unsettled[:count]:
-        slot = (keys[at] + 2) & mask
-        while lookup[slot] and (lookup[slot] ^ keys[at]) >> _VALUE_BITS:
-            slot = (slot + 1) & mask
-        bits[at] = (lookup[slot] & _VALUE_MASK) << _VALUE_SHIFT
-    return bits.view(np.float32)
+        word, bits = _filter_place(keys[at], words)
+        likely[count] = at
+        count += np.uint64(lookup[slots + word] & bits == bits)
+    for index in range(count):
+        prefetch(lookup, np.uint64(keys[likely[index]]) & mask)
+    for index in range(count):
+        key = keys[likely[index]]
+        slot = np.uint64(key) & mask
+        while lookup[slot] and (lookup[slot] ^ key) >> _VALUE_BITS:
+            slot = (slot + one) & mask
+        value_bits[likely[index]] = (lookup[slot] & _VALUE_MASK) << _VALUE_SHIFT
+    return value_bits.view(np.float32)

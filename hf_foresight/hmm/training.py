@@ -64,7 +64,7 @@ def fit(blocks: Blocks, options: HmmOptions, start: HmmModel | None = None, **re
             "training on a sample of %s of the %s pairs (seed %d)", f"{pairs:,}", f"{sum(blocks.sizes):,}", options.seed
         )
     inference = VARIANTS[options.variant][0]
-    passes = [(Inference(True), _MODEL1_PAIRS)] * (0 if start else 2)
+    passes = [] if start else [(Inference(True), _MODEL1_PAIRS // 2), (Inference(True), _MODEL1_PAIRS)]
     passes += [(inference, _FIRST_HMM_PAIRS), (inference, max(_FIRST_HMM_PAIRS, pairs // 8)), (inference, pairs)]
     plan = [(inference, _first(blocks, order, size)) for inference, size in passes]
     counts = base = (
