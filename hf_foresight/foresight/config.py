@@ -18,6 +18,7 @@ class ForesightConfig(PreTrainedConfig):
         vocab_size: rows of the input table. `tokenizer.config_sizes()` gives this and the next two.
         source_vocab_size, target_vocab_size: words that the output layers can predict.
         hidden_size: units of the encoder, in each direction.
+        context_size: the encoder states are projected to this size before they are averaged; 0 for no projection.
         foresight: what attention sees of the target: `"none"`, the `"word"` being aligned, or the whole `"sentence"`.
         null_position: whether unaligned words have a position to attend to.
         location_width: how many positions around the last attention the next one sees; odd, or 0 for none.
@@ -38,6 +39,7 @@ class ForesightConfig(PreTrainedConfig):
     hidden_size: int = 64
     decoder_size: int = 48
     attention_size: int = 32
+    context_size: int = 32
     foresight: str = "sentence"
     null_position: bool = True
     location_width: int = 15
@@ -63,6 +65,10 @@ class ForesightConfig(PreTrainedConfig):
     decoder_start_token_id: int = BEGIN
     eos_token_id: int = END
 
+    @property
+    def context_width(self) -> int:
+        return self.context_size or 2 * self.hidden_size
+
     def validate_choices(self) -> None:
         if self.foresight not in ("none", "word", "sentence"):
             raise ValueError(f"foresight is 'none', 'word' or 'sentence', not {self.foresight!r}")
@@ -73,6 +79,6 @@ class ForesightConfig(PreTrainedConfig):
     def talk(cls, **changes: Any) -> "ForesightConfig":
         """The talk's model at its full size. Use it with a tokenizer trained with `subwords=0`."""
         sizes = {"embedding_size": 620, "hidden_size": 1000, "decoder_size": 1000, "attention_size": 1000}
-        shape = {"foresight": "word", "null_position": False, "location_width": 0, "share_embeddings": False}
+        shape = {"foresight": "word", "null_position": False, "location_width": 0, "context_size": 0, "share_embeddings": False}
         training = {"dropout": 0.0, "word_dropout": 0.0, "translation_weight": 1.0, "method": "refined"}
         return cls(**{**sizes, **shape, **training, **changes})

@@ -38,8 +38,8 @@ class Encoder(nn.Module):
 class Memory(NamedTuple):
     """What each decoder step reads of the source."""
 
-    states: Tensor  # (batch, source, 2 * hidden)
-    keys: Tensor  # (batch, source, attention)
+    values: Tensor  # (batch, source, context)
+    keys: Tensor  # (batch, source, attention), doubled
 
 
 class Step(NamedTuple):
@@ -65,7 +65,9 @@ class Attention(nn.Module):
     def forward(self, keys: Tensor, state: Tensor, location: Tensor | None, step: Step) -> Tensor:
         """(batch, source) energies."""
         query = self.query(state) if step.foresight is None else step.foresight.addmm(state, self.query.weight.t())
-        energies = (keys + query[:, None]).tanh_() @ self.energy.weight[0] + step.bias
+        # tanh(x) = 2 sigmoid(2x) - 1, the softmax ignores the constant, and a sigmoid is several times faster.
+        hidden = keys.add(query[:, None], alpha=2).sigmoid_()
+        energies = step.bias.add(hidden @ self.energy.weight[0], alpha=2)
         if location is not None and step.location_filter is not None:
             width = step.location_filter.shape[-1]
             windows = functional.pad(location, (width // 2, width // 2)).unfold(1, location.shape[1], 1)
@@ -79,7 +81,7 @@ class OutputLayer(nn.Module):
     def __init__(self, config: ForesightConfig, words: int) -> None:
         super().__init__()
         self.hidden = nn.Linear(
-            config.embedding_size + config.decoder_size + 2 * config.hidden_size, config.embedding_size
+            config.embedding_size + config.decoder_size + config.context_width, config.embedding_size
         )
         self.dropout = nn.Dropout(config.dropout)
         self.logits = nn.Linear(config.embedding_size, words)
@@ -95,15 +97,16 @@ class Direction(nn.Module):
         target_size = 2 * config.hidden_size if config.foresight == "sentence" else config.embedding_size
         self.encoder = Encoder(config)
         self.attention = Attention(config, target_size)
+        self.value = nn.Linear(2 * config.hidden_size, config.context_size) if config.context_size else nn.Identity()
         self.initial = nn.Linear(2 * config.hidden_size, config.decoder_size)
-        self.decoder = nn.GRUCell(target_size + 2 * config.hidden_size, config.decoder_size)
+        self.decoder = nn.GRUCell(target_size + config.context_width, config.decoder_size)
         self.output = OutputLayer(config, output_words) if config.output_layers else None
 
     def start(self, states: Tensor) -> tuple[Memory, Tensor, Tensor]:
         """The memory, the first decoder state, and the first location: all on `<s>`."""
         location = torch.zeros_like(states[..., 0])
         location[:, 0] = 1
-        return Memory(states, self.attention.key(states)), self.initial(states[:, 0]).tanh(), location
+        return Memory(self.value(states), 2 * self.attention.key(states)), self.initial(states[:, 0]).tanh(), location
 
     def source_bias(self, mask: Tensor) -> Tensor:
         """(batch, source). With a NULL position, attention may rest on `<s>`; without one, on `</s>` as in any NMT."""
@@ -118,7 +121,7 @@ class Direction(nn.Module):
         if step.location_filter is not None:
             # As in an HMM, a word that attends to NULL leaves the location where it was.
             location = functional.pad(weights[:, 1:], (1, 0)).addcmul(weights[:, :1], location)
-        return energies, torch.bmm(weights[:, None], memory.states)[:, 0], location
+        return energies, (weights[..., None] * memory.values).sum(1), location
 
     def forward(self, states: Tensor, target: Tensor, bias: Tensor) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         """Run the decoder along a known target.

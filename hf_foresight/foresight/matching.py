@@ -34,5 +34,6 @@ class Matching(nn.Module):
         source_place, target_place = ((mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True) for mask in masks)
         off_diagonal = (source_place[:, :, None] - target_place[:, None, :]).abs()
         planes = torch.stack([rivals.softmax(1), rivals.softmax(2), spelling, 1 - off_diagonal], -1) * inside[..., None]
-        hidden = self.first(planes.permute(0, 3, 1, 2).to(match.dtype)).relu_() * inside[:, None]
+        hidden = self.first(planes.permute(0, 3, 1, 2).to(match.dtype))
+        hidden = hidden.permute(0, 2, 3, 1).mul_(inside[..., None].to(hidden.dtype)).relu_().permute(0, 3, 1, 2)
         return match[:, None] + self.second(hidden)

@@ -17,7 +17,7 @@ from ..words import WordPair, bare, fold
 from .model import ForesightModel
 from .tokenizer import WORDS_FILE
 
-_BATCH_WORDS = {"cpu": 4000}
+_BATCH_WORDS = {"cpu": 2500}
 _GPU_BATCH_WORDS = 40_000
 
 
