@@ -2,12 +2,13 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar
 
 from .errors import InputError
+from .evidence import Evidence, Layout
 from .matrices import Matrices
 from .names import METHODS
 from .words import WordPair
@@ -49,6 +50,8 @@ class Model(ABC):
     batch_pairs: ClassVar[int] = 2000  # how many pairs `predict` likes to get
     thread_safe: ClassVar[bool] = False  # true if batches should run side by side, as `predict` uses one core
     settings: Settings
+    is_symmetric: ClassVar[bool] = False  # true if swapping the sides transposes the matrix
+    layout = Layout()  # of its `evidence`
     link_files = 0  # how many other aligners' links it reads
 
     @abstractmethod
@@ -58,6 +61,11 @@ class Model(ABC):
     def predict_with(self, pairs: Sequence[WordPair], links: Sequence[Matrices]) -> Matrices:
         """`predict`, given `link_files` other aligners' links for the same pairs."""
         return self.predict(pairs)
+
+    def evidence(self, pairs: Sequence[WordPair]) -> Iterator[Evidence]:
+        """What a classifier may read of each pair. No pair has an empty side."""
+        matrices = self.predict(pairs)
+        return map(Evidence, *map(matrices.unpack, (matrices.values, matrices.forward, matrices.reverse)))
 
     @classmethod
     @abstractmethod

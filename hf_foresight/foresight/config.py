@@ -79,6 +79,12 @@ class ForesightConfig(PreTrainedConfig):
     def talk(cls, **changes: Any) -> "ForesightConfig":
         """The talk's model at its full size. Use it with a tokenizer trained with `subwords=0`."""
         sizes = {"embedding_size": 620, "hidden_size": 1000, "decoder_size": 1000, "attention_size": 1000}
-        shape = {"foresight": "word", "null_position": False, "location_width": 0, "context_size": 0, "share_embeddings": False}
+        shape = {
+            "foresight": "word",
+            "null_position": False,
+            "location_width": 0,
+            "context_size": 0,
+            "share_embeddings": False,
+        }
         training = {"dropout": 0.0, "word_dropout": 0.0, "translation_weight": 1.0, "method": "refined"}
         return cls(**{**sizes, **shape, **training, **changes})

@@ -154,7 +154,11 @@ class ForesightModel(PreTrainedModel):
         """Stop training the encoders or the decoders. Both read the embeddings, so either freezes those."""
         parts: list[nn.Module | None] = [self.embeddings] if encoder or decoder else []
         for direction in self.directions:
-            parts += [direction.encoder, direction.value] * encoder + [direction.initial, direction.decoder, direction.output] * decoder
+            parts += [direction.encoder, direction.value] * encoder + [
+                direction.initial,
+                direction.decoder,
+                direction.output,
+            ] * decoder
         for part in filter(None, parts):
             part.requires_grad_(False)
 

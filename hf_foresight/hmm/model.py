@@ -1,6 +1,6 @@
 """The trained HMM as a source of matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from ..errors import InputError
+from ..evidence import Evidence, Layout
 from ..matrices import Matrices
 from ..model import WEIGHTS_FILE, Model, Settings
 from ..spelling import Spellings, spell
@@ -42,6 +43,7 @@ class HmmModel(Model):
     model_type = "foresight-hmm"
     batch_pairs = 1000
     thread_safe = True
+    layout = Layout(2, 2)
 
     def __init__(self, counts: Counts, settings: Settings, variant: str = "default", nbest: int = 10) -> None:
         check_variant(variant, nbest)
@@ -83,6 +85,17 @@ class HmmModel(Model):
             forward.append(nbest_matrix(*one, self.nbest).T if shape.all() else np.zeros(shape, np.float32))
             reverse.append(nbest_matrix(*other, self.nbest) if shape.all() else forward[-1])
         return Matrices.from_arrays(forward, reverse)
+
+    def evidence(self, pairs: Sequence[WordPair]) -> Iterator[Evidence]:
+        """The posteriors, the lexical score, and how often each word goes without a link."""
+        spellings = spell(pairs)
+        matrices, facts = self.predict_spelled(spellings), describe_words(spellings, self.parameters)
+        for pair, (both, *directions) in enumerate(
+            zip(*map(matrices.unpack, (matrices.values, matrices.forward, matrices.reverse)))
+        ):
+            one, other = lattices(spellings, facts, self.parameters, pair, False)
+            null = np.broadcast_arrays(5 * other.null[:, None], 5 * one.null)
+            yield Evidence(both, np.log(other.emissions) / 4, *directions, *null)
 
     def familiarity(self, pairs: Sequence[WordPair]) -> tuple[float, float]:
         def share(side: int) -> float:

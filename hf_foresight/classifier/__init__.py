@@ -1,0 +1,1 @@
+"""Discriminative matrices: a classifier reads other models and link files, and writes a better matrix."""

@@ -1,0 +1,1 @@
+"""Alignment from a pretrained multilingual encoder, with no training."""

@@ -1,0 +1,128 @@
+"""Sentences to a vector for each word, at several layers of the encoder."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import regex
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..errors import InputError
+from . import int8
+from .loading import load_network, load_tokenizer
+
+_SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$")
+_CLOSING = regex.compile(r"[\p{Pe}\p{Pf}\p{Sentence_Terminal}]+")
+_SPLIT_ABOVE_WORDS, _SHORTEST_SENTENCE = 40, 4
+_LONGEST_WORD, _LONGEST_SEGMENT = 24, 160  # pieces. A longer word is represented by its beginning.
+_PAD_TO = 4
+_CACHE_WORDS = 200_000
+
+
+class Encoded(NamedTuple):
+    """One side of a pair. All vectors have length 1, or 0 for a word that the tokenizer turns into nothing."""
+
+    words: Tensor  # (layers, words, width)
+    pieces: Tensor  # (pieces, width), at one layer
+    counts: np.ndarray  # the pieces of each word
+    edges: list[int]  # the words at which segments start, and the end
+
+
+class WordEncoder:
+    """Args:
+    precision: `auto` is half on a GPU, int8 on a CPU where that is faster, else `float32`.
+    """
+
+    def __init__(self, folder: Path, layers: Sequence[int], device: torch.device, precision: str = "auto") -> None:
+        if precision not in ("auto", "float32"):
+            raise InputError(f"the precision is auto or float32, not {precision!r}")
+        self.layers, self.device = list(layers), device
+        self.tokenizer = load_tokenizer(folder)
+        self.network = load_network(folder, max(layers))
+        self.width: int = self.network.config.hidden_size
+        if precision == "auto" and device.type == "cpu" and int8.is_faster():
+            int8.quantize_layers(self.network)
+            for parameter in self.network.parameters():  # lets go of the mapped file, whose pages count as memory
+                parameter.data = parameter.data.clone()
+        self.network.to(device, torch.float16 if precision == "auto" and device.type == "cuda" else torch.float32)
+        self._batch_pieces = 1024 if device.type == "cpu" else 32_768
+        marked = self.tokenizer("a", return_special_tokens_mask=True)
+        ids, special = marked["input_ids"], marked["special_tokens_mask"]
+        self._prefix, self._suffix = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
+        self._longest = min(_LONGEST_SEGMENT, getattr(self.network.config, "max_position_embeddings", 512) - 8)
+        self._pieces: dict[str, tuple[int, ...]] = {}
+
+    @torch.no_grad()
+    def __call__(self, sentences: Sequence[Sequence[str]]) -> list[Encoded]:
+        """Long text is encoded a sentence at a time, as the encoder was trained. Repeats are encoded once."""
+        self._learn_pieces(sentences)
+        pieces = [tuple(map(self._pieces.__getitem__, words)) for words in sentences]
+        edges = [self._segment(words, split) for words, split in zip(sentences, pieces)]
+        segments = [[split[start:stop] for start, stop in zip(cuts, cuts[1:])] for split, cuts in zip(pieces, edges)]
+        # A segment's padding depends on its own length alone, so its vectors are the same in any batch.
+        by_length = defaultdict(list)
+        for segment in dict.fromkeys(chain.from_iterable(segments)):
+            length = sum(map(len, segment)) + len(self._prefix) + len(self._suffix)
+            by_length[-(-length // _PAD_TO) * _PAD_TO].append(segment)
+        vectors: dict[tuple, tuple[Tensor, Tensor]] = {}
+        for length, group in by_length.items():
+            size = max(1, self._batch_pieces // length)
+            for start in range(0, len(group), size):
+                vectors.update(zip(group[start : start + size], self._encode(group[start : start + size], length)))
+        results = []
+        for split, cuts, parts in zip(pieces, edges, segments):
+            words, small = zip(*map(vectors.__getitem__, parts))
+            joined = (words[0], small[0]) if len(parts) == 1 else (torch.cat(words, 1), torch.cat(small))
+            results.append(Encoded(*joined, np.array(list(map(len, split))), cuts))
+        return results
+
+    def _learn_pieces(self, sentences: Sequence[Sequence[str]]) -> None:
+        if len(self._pieces) > _CACHE_WORDS:
+            self._pieces.clear()
+        if new := list(set(chain.from_iterable(sentences)).difference(self._pieces)):
+            composed = [unicodedata.normalize("NFC", word[:500].encode(errors="replace").decode()) for word in new]
+            # Users' text stays text: a word such as [SEP] is not the special token.
+            rows = self.tokenizer(composed, add_special_tokens=False, split_special_tokens=True, verbose=False)[
+                "input_ids"
+            ]
+            self._pieces.update(zip(new, (tuple(row[:_LONGEST_WORD]) for row in rows)))
+
+    def _segment(self, words: Sequence[str], pieces: Sequence[tuple[int, ...]]) -> list[int]:
+        edges, length, ended = [0], 0, False
+        for at, word in enumerate(words):
+            closes = bool(_CLOSING.fullmatch(word))
+            fits = min(at - edges[-1], len(words) - at + 1) >= _SHORTEST_SENTENCE and len(words) > _SPLIT_ABOVE_WORDS
+            if (ended and fits and not closes) or length + len(pieces[at]) > self._longest:
+                edges.append(at)
+                length = 0
+            length += len(pieces[at])
+            # `Mr.` and `17.` end no sentence.
+            ended = (ended and closes) or (
+                bool(_SENTENCE_END.search(word)) and not (2 <= len(word) <= 4 and word[-1] == ".")
+            )
+        return [*edges, len(words)]
+
+    def _encode(self, segments: list[tuple[tuple[int, ...], ...]], length: int) -> list[tuple[Tensor, Tensor]]:
+        ids = np.full((len(segments), length), self.tokenizer.pad_token_id or 0)
+        mask, real = np.zeros(ids.shape, bool), np.zeros(ids.shape, bool)
+        for row, segment in enumerate(segments):
+            marked = [*self._prefix, *chain.from_iterable(segment), *self._suffix]
+            ids[row, : len(marked)], mask[row, : len(marked)] = marked, True
+            real[row, len(self._prefix) : len(marked) - len(self._suffix)] = True
+        counts = [len(word) for segment in segments for word in segment]
+        inputs, attended, kept, starts = (
+            torch.from_numpy(array).to(self.device)
+            for array in (ids, mask, np.flatnonzero(real), np.cumsum([0, *counts[:-1]]))
+        )
+        states = self.network(input_ids=inputs, attention_mask=attended.long(), output_hidden_states=True).hidden_states
+        layers = [states[layer].flatten(0, 1).float() for layer in self.layers]
+        words = torch.stack([functional.embedding_bag(kept, layer, starts, mode="sum") for layer in layers])
+        pieces = layers[max(0, len(layers) - 2)].index_select(0, kept)
+        words, pieces = (functional.normalize(vectors, dim=-1, out=vectors).cpu() for vectors in (words, pieces))
+        return list(zip(words.split(list(map(len, segments)), 1), pieces.split(real.sum(1).tolist())))
