@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import regex
 import torch
 from torch import Tensor
 
@@ -56,7 +57,14 @@ def mirror(layouts: Sequence[Layout]) -> list[int]:
     return order
 
 
-def examples(inputs: Sequence[Model], pairs: Sequence[WordPair], links: Sequence[Matrices]) -> Iterator[Example]:
+def has_script(pair: WordPair, scripts: Sequence[str]) -> bool:
+    pattern = "[" + "".join(f"\\p{{{script}}}" for script in scripts) + "]"
+    return bool(regex.search(pattern, "".join([*pair[0], *pair[1]])))
+
+
+def examples(
+    inputs: Sequence[Model], pairs: Sequence[WordPair], links: Sequence[Matrices], word_scripts: Sequence[str] = ()
+) -> Iterator[Example]:
     full = [at for at, (source, target) in enumerate(pairs) if source and target]
     files = [list(matrices) for matrices in links]
     for at, *given in zip(full, *(model.evidence([pairs[at] for at in full]) for model in inputs)):
@@ -64,9 +72,10 @@ def examples(inputs: Sequence[Model], pairs: Sequence[WordPair], links: Sequence
         for part in _parts(evidence, pairs[at]):
             words = [[side[index] for index in indices] for side, indices in zip(pairs[at], part)]
             planes = np.concatenate([*(item.planes(part) for item in evidence), _surface(*words)], dtype=np.float32)
-            yield Example(
-                at, part, planes, *(np.hstack(side) for side in zip(*(item.words(part) for item in evidence)))
-            )
+            vectors = [np.hstack(side) for side in zip(*(item.words(part) for item in evidence))]
+            if word_scripts and not has_script((words[0], words[1]), word_scripts):
+                vectors = [side[:, :0] for side in vectors]
+            yield Example(at, part, planes, *vectors)
 
 
 def _parts(evidence: Sequence[Evidence], pair: WordPair) -> Iterator[Part]:

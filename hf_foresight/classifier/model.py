@@ -29,6 +29,8 @@ class ClassifierModel(Model):
         inputs: loaded models. They are saved in subfolders.
         link_files: how many other aligners' files of links it reads besides.
         kind: `conv`, `maxent` or `crf`; `shape` holds that network's arguments.
+        word_scripts: Unicode scripts. If given, the encoder's word vectors are read only for pairs that use one.
+            What is learnt from the vectors suits the gold's languages, and harms others.
     """
 
     model_type = "foresight-classifier"
@@ -41,13 +43,14 @@ class ClassifierModel(Model):
         kind: str = "conv",
         shape: dict[str, int] | None = None,
         settings: Settings | None = None,
+        word_scripts: Sequence[str] = (),
     ) -> None:
         if kind not in NETWORKS:
             raise InputError(f"unknown kind of classifier {kind!r}; choose from {', '.join(NETWORKS)}")
         if not (inputs or link_files) or any(model.link_files for model in inputs):
             raise InputError("a classifier needs inputs: models that read no links themselves, or files of links")
         self.inputs, self.link_files, self.kind, self.shape = list(inputs), link_files, kind, shape or {}
-        self.settings = settings or Settings()
+        self.settings, self.word_scripts = settings or Settings(), list(word_scripts)
         layouts = features.layouts(inputs, link_files)
         self.network = NETWORKS[kind](layouts, **self.shape).eval()
         self.calibration = (1.0, 0.0)  # a scale and a shift for the logits
@@ -60,6 +63,7 @@ class ClassifierModel(Model):
         with torch.random.fork_rng([]):  # loading must not move the caller's random state
             model = cls(inputs, config["link_files"], config["kind"], config["shape"], Settings.from_config(config))
         model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        model.word_scripts = config["word_scripts"]
         model.calibration = tuple(config["calibration"])
         return model
 
@@ -72,14 +76,14 @@ class ClassifierModel(Model):
             {name: tensor.contiguous() for name, tensor in self.network.state_dict().items()}, folder / WEIGHTS_FILE
         )
         own = {"kind": self.kind, "shape": self.shape, "link_files": self.link_files, "calibration": self.calibration}
-        self.write_config(folder, inputs=names, **own)
+        self.write_config(folder, inputs=names, word_scripts=self.word_scripts, **own)
 
     def predict(self, pairs: Sequence[WordPair]) -> Matrices:
         return self.predict_with(pairs, ())
 
     def predict_with(self, pairs: Sequence[WordPair], links: Sequence[Matrices]) -> Matrices:
         matrices = [np.zeros((len(source), len(target)), np.float32) for source, target in pairs]
-        examples = features.examples(self.inputs, pairs, links)
+        examples = features.examples(self.inputs, pairs, links, self.word_scripts)
         while chunk := _take(examples):
             for example, logits in zip(chunk, self.logits(chunk)):
                 matrices[example.pair][np.ix_(*example.part)] = self.probabilities(logits)

@@ -101,13 +101,20 @@ class _WordPairs(nn.Module):
 
     def __init__(self, word_size: int, features: int, channels: int) -> None:
         super().__init__()
-        self.project = nn.Linear(word_size, features)
+        self.project = nn.Linear(word_size, features, bias=False)
         self.source, self.target = nn.Linear(features, 2 * channels), nn.Linear(features, 2 * channels)
-        self.dropout = 0.3
+        self.dropout = 0.2
+
+    def forget(self) -> None:
+        """Make every word count as one without a vector, until training says otherwise."""
+        self.project.reset_parameters()
+        nn.init.zeros_(self.source.weight)
+        nn.init.zeros_(self.target.weight)
 
     def forward(self, source_words: Tensor, target_words: Tensor) -> Tensor:
         # The inputs have variance 1. The factor keeps Adam's first steps from saturating the tanh.
-        source, target = ((0.2 * self.project(words)).tanh() for words in (source_words, target_words))
+        weight = 0.2 * self.project.weight[:, : source_words.shape[-1]]  # a batch may have no vectors at all
+        source, target = ((words @ weight.T).tanh() for words in (source_words, target_words))
         if self.training:  # whole pairs go without, so the network stays good on languages that it has not seen
             kept = torch.rand(len(source), 1, 1) > self.dropout
             source, target = (functional.dropout(side, 0.1) * kept for side in (source, target))

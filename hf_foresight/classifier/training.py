@@ -45,7 +45,7 @@ def label(model: ClassifierModel, gold: Sequence[Any], links: Sequence[Sequence[
     with progress_bar("features", total=len(gold)) as bar:
         for pairs in batches([(row["source"], row["target"]) for row in gold], model.batch_pairs):
             given = [Matrices.from_arrays(matrices[start : start + len(pairs)]) for matrices in links]
-            for example in features.examples(model.inputs, pairs, given):
+            for example in features.examples(model.inputs, pairs, given, model.word_scripts):
                 row = gold[start + example.pair]
                 labels = np.zeros((len(row["source"]), len(row["target"])), np.int8)
                 for value, name in ((_POSSIBLE, "possible"), (_SURE, "sure")):

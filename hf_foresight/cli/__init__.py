@@ -7,7 +7,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from .. import __version__
@@ -35,13 +35,18 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    return report_errors(lambda: arguments.run(arguments))
+
+
+def report_errors(run: Callable[[], object]) -> int:
+    """Show the library's notes on stderr, turn an error that the user can act on into one line, and give the exit status."""
     notes, logger = logging.StreamHandler(), logging.getLogger("hf_foresight")
     notes.setFormatter(logging.Formatter("note: %(message)s"))
     logger.addHandler(notes)
     logger.setLevel(logging.INFO if rank() == 0 else logging.ERROR)
     gc.set_threshold(100_000)  # batches are many small lists without cycles, which the collector would scan in vain
     try:
-        arguments.run(arguments)
+        run()
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE

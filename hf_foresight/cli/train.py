@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-_KINDS = ("foresight", "hmm")
+_KINDS = ("foresight", "hmm", "classifier")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

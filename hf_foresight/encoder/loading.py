@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from huggingface_hub import snapshot_download
+from tokenizers import Tokenizer, pre_tokenizers
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
@@ -56,9 +57,19 @@ def fetch(name: str, revision: str | None) -> Path:
         ) from None
 
 
-def load_tokenizer(folder: Path) -> Any:
-    with quiet_transformers():
-        return AutoTokenizer.from_pretrained(folder, add_prefix_space=True)
+def load_tokenizer(folder: Path) -> Tokenizer:
+    """The tokenizer, set to split words one by one."""
+    if (folder / "tokenizer.json").exists():  # through transformers, LaBSE's takes three times the time and memory
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    else:
+        with quiet_transformers():
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # users' text stays text: a word such as [SEP] is not the special token
+    if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+        tokenizer.pre_tokenizer.add_prefix_space = True
+    return tokenizer
 
 
 def count_layers(folder: Path) -> int:

@@ -52,8 +52,8 @@ class WordEncoder:
                 parameter.data = parameter.data.clone()
         self.network.to(device, torch.float16 if precision == "auto" and device.type == "cuda" else torch.float32)
         self._batch_pieces = 1024 if device.type == "cpu" else 32_768
-        marked = self.tokenizer("a", return_special_tokens_mask=True)
-        ids, special = marked["input_ids"], marked["special_tokens_mask"]
+        marked = self.tokenizer.encode("a")
+        ids, special = marked.ids, marked.special_tokens_mask
         self._prefix, self._suffix = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
         self._longest = min(_LONGEST_SEGMENT, getattr(self.network.config, "max_position_embeddings", 512) - 8)
         self._pieces: dict[str, tuple[int, ...]] = {}
@@ -87,10 +87,7 @@ class WordEncoder:
             self._pieces.clear()
         if new := list(set(chain.from_iterable(sentences)).difference(self._pieces)):
             composed = [unicodedata.normalize("NFC", word[:500].encode(errors="replace").decode()) for word in new]
-            # Users' text stays text: a word such as [SEP] is not the special token.
-            rows = self.tokenizer(composed, add_special_tokens=False, split_special_tokens=True, verbose=False)[
-                "input_ids"
-            ]
+            rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(composed, add_special_tokens=False)]
             self._pieces.update(zip(new, (tuple(row[:_LONGEST_WORD]) for row in rows)))
 
     def _segment(self, words: Sequence[str], pieces: Sequence[tuple[int, ...]]) -> list[int]:
@@ -109,7 +106,7 @@ class WordEncoder:
         return [*edges, len(words)]
 
     def _encode(self, segments: list[tuple[tuple[int, ...], ...]], length: int) -> list[tuple[Tensor, Tensor]]:
-        ids = np.full((len(segments), length), self.tokenizer.pad_token_id or 0)
+        ids = np.full((len(segments), length), getattr(self.network.config, "pad_token_id", None) or 0)
         mask, real = np.zeros(ids.shape, bool), np.zeros(ids.shape, bool)
         for row, segment in enumerate(segments):
             marked = [*self._prefix, *chain.from_iterable(segment), *self._suffix]

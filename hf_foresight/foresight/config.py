@@ -17,6 +17,7 @@ class ForesightConfig(PreTrainedConfig):
     Args:
         vocab_size: rows of the input table. `tokenizer.config_sizes()` gives this and the next two.
         source_vocab_size, target_vocab_size: words that the output layers can predict.
+        fixed_pieces: how many of its last rows are pretrained, and do not learn.
         hidden_size: units of the encoder, in each direction.
         context_size: the encoder states are projected to this size before they are averaged; 0 for no projection.
         foresight: what attention sees of the target: `"none"`, the `"word"` being aligned, or the whole `"sentence"`.
@@ -35,6 +36,7 @@ class ForesightConfig(PreTrainedConfig):
     vocab_size: int = 64
     source_vocab_size: int = 16
     target_vocab_size: int = 16
+    fixed_pieces: int = 0
     embedding_size: int = 128
     hidden_size: int = 64
     decoder_size: int = 48

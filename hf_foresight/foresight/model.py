@@ -1,8 +1,9 @@
 """The foresight model: both directions, and the two losses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +11,15 @@ from torch.nn import functional
 from transformers import PreTrainedModel, initialization
 from transformers.utils import ModelOutput, cached_file
 
+from ..batching import similar_sized
 from ..errors import InputError
 from ..model import check_format_version
+from ..words import Sentence, segment
 from .config import PAD, UNKNOWN, ForesightConfig
 from .direction import Direction
 from .matching import Matching
 from .tokenizer import PIECES_FILE, WORDS_FILE, ForesightTokenizer
+from .translator import Translator
 
 
 @dataclass
@@ -41,7 +45,11 @@ class ForesightModel(PreTrainedModel):
         super().__init__(config)
         self.tokenizer = tokenizer
         tables = range(1 if config.share_embeddings else 2)
-        self.embeddings = nn.ModuleList(nn.Embedding(config.vocab_size, config.embedding_size) for _ in tables)
+        self.embeddings = nn.ModuleList(
+            nn.Embedding(config.vocab_size - config.fixed_pieces, config.embedding_size) for _ in tables
+        )
+        if config.fixed_pieces:
+            self.piece_table = nn.Buffer(torch.zeros(config.fixed_pieces, config.embedding_size))
         self.source_to_target = Direction(config, config.target_vocab_size)
         self.target_to_source = Direction(config, config.source_vocab_size)
         self.matching = Matching(config) if config.foresight == "sentence" else None
@@ -66,7 +74,19 @@ class ForesightModel(PreTrainedModel):
             hidden = (torch.rand(ids.shape[:2], device=ids.device) < self.config.word_dropout) & (ids[..., 0] > UNKNOWN)
             ids = torch.cat([ids[..., :1].masked_fill(hidden[..., None], UNKNOWN), ids[..., 1:]], -1)
         table = self.embeddings[direction % len(self.embeddings)].weight
-        sums = functional.embedding_bag(ids.flatten(0, 1), table, per_sample_weights=weights.flatten(0, 1), mode="sum")
+
+        def add_up(table: Tensor, rows: Tensor, slots: slice) -> Tensor:
+            shares = weights[..., slots].flatten(0, 1)
+            return functional.embedding_bag(
+                rows[..., slots].flatten(0, 1), table, per_sample_weights=shares, mode="sum"
+            )
+
+        if self.config.fixed_pieces:
+            sums = add_up(table, ids, slice(2)) + add_up(
+                self.piece_table, (ids - len(table)).clamp(min=0), slice(2, None)
+            )
+        else:
+            sums = add_up(table, ids, slice(None))
         return functional.dropout(sums.unflatten(0, ids.shape[:2]), self.config.dropout, self.training)
 
     def forward(
@@ -137,6 +157,32 @@ class ForesightModel(PreTrainedModel):
         if self.config.null_position:
             loss = loss - ((1 - mass[..., 0]).clamp(min=0) * target_mask[:, 2:] * log_attention[..., 0]).sum()
         return loss
+
+    def generate(self, source_ids: Tensor, reverse: bool = False, **options: Any) -> Any:
+        """`transformers`' `generate`, greedy or with `num_beams`, for a model without foresight.
+
+        Args:
+            source_ids: from `tokenizer.encode(sentences, side)`, where `side` is 1 with `reverse`, else 0.
+
+        Returns:
+            Ids in `tokenizer.vocabularies[1 - side]`.
+        """
+        return Translator(self.eval(), int(reverse)).run(source_ids.to(self.device), **options)
+
+    def translate(self, sentences: Sequence[Sentence], reverse: bool = False, **options: Any) -> list[list[str]]:
+        """The words of each sentence's translation, in lower case. `options` are those of `generate`."""
+        translator, side, tokenizer = (
+            Translator(self.eval(), int(reverse)),
+            int(reverse),
+            cast(ForesightTokenizer, self.tokenizer),
+        )
+        sources = [segment(sentence).words if isinstance(sentence, str) else sentence for sentence in sentences]
+        translations: list[list[str]] = [[] for _ in sources]
+        for group in similar_sized(list(map(len, sources)), 1000):
+            ids = translator.run(tokenizer.encode([sources[at] for at in group], side).to(self.device), **options)
+            for at, row in zip(group, ids.tolist()):
+                translations[at] = [tokenizer.vocabularies[1 - side][word] for word in row if word >= UNKNOWN]
+        return translations
 
     def changed(self, **settings: Any) -> "ForesightModel":
         """A copy with another config, such as a baseline given foresight. New attention terms start at zero."""

@@ -3,6 +3,8 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
 from typing import TypedDict
 
 from ..alignment import Link
@@ -19,6 +21,7 @@ logger = logging.getLogger(__name__)
 _NAACL_LINK = re.compile(r"\s*(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})(?:\s+([SPsp]))?(?:\s+[\d.]+)?\s*")
 _RWTH_LINK = re.compile(r"\s*([SP])\s+(-?\d{1,9})\s+(-?\d{1,9})\s*")
 _RWTH_SENTENCE = re.compile(r"\s*SENT:\s*(\d{1,9})\s*")
+_ONLY_LINKS = re.compile(r"(?:\s*\d+[-p?]\d+)++\s*")
 _MAX_PAIRS = 1_000_000
 
 
@@ -33,7 +36,7 @@ class GoldPair(TypedDict):
 
 def read_gold(
     path: PathLike,
-    source: PathLike | None = None,
+    source: PathLike | Bitext | None = None,
     target: PathLike | None = None,
     *,
     base: int | None = None,
@@ -49,7 +52,8 @@ def read_gold(
     first = next((line for line in lines if line.strip()), None)
     if first is None:
         raise InputError(f"{path}: the file is empty")
-    pairs: list[WordPair] | None = list(Bitext(source, target, ReadOptions(encoding=encoding))) if source else None
+    text = Bitext(source, target, ReadOptions(encoding=encoding)) if isinstance(source, str | Path) else source
+    pairs: list[WordPair] | None = list(text) if text else None
     if is_giza(first):
         alignments = list(parse_giza(path, iter(lines)))
         pairs = pairs or [(alignment.source, alignment.target) for alignment in alignments]
@@ -57,19 +61,42 @@ def read_gold(
     elif _RWTH_SENTENCE.fullmatch(first):
         rows = _read_rwth(path, lines)
     elif _NAACL_LINK.fullmatch(first):
-        rows = _read_naacl(path, lines, _sentence_numbers(source, encoding) if source else None)
+        rows = _read_naacl(path, lines, _sentence_numbers(text.path, text.options.encoding) if text else None)
     else:
-        if any(
-            line.count("\t") >= 2 and not re.fullmatch(r"(\s*\d+[-p?]\d+)+\s*", line)
-            for line in lines[:10]
-            if line.strip()
-        ):
+        if _is_three_columns(lines):
             pairs, rows = _read_tsv(path, lines)
         else:
             rows = [parse_links(line, path, number) for number, line in enumerate(lines, 1)]
         base = _index_base(path, rows, pairs) if base is None else base
         rows = [LinkLine(*(shifted(links, base, path, row.line) for links in row[:2]), row.line) for row in rows]
-    return _join(path, rows, source or path, pairs)
+    return _join(path, rows, text.path if text else path, pairs)
+
+
+def read_gold_for(
+    bitext: Bitext, gold_path: PathLike | None, link_paths: Sequence[PathLike], base: int | None
+) -> tuple[list[GoldPair], Sequence[PathLike]]:
+    """The gold of a bitext: from `gold_path`, else its own third column, else the first of `link_paths`.
+
+    Also returns the files of links that remain.
+    """
+    encoding = bitext.options.encoding
+    if (
+        gold_path is None
+        and bitext.target_path is None
+        and _is_three_columns(list(islice(read_lines(bitext.path, encoding), 10)))
+    ):
+        if bitext.segment:
+            raise InputError(f"{bitext.path}: its links count its spaces, so it cannot be read with --segment")
+        return read_gold(bitext.path, base=base, encoding=encoding), link_paths
+    if gold_path is None:
+        if not link_paths:
+            raise InputError(f"{bitext.path}: has no third column of gold links; name their file with --gold")
+        gold_path, *link_paths = link_paths
+    return read_gold(gold_path, bitext, base=base, encoding=encoding), link_paths
+
+
+def _is_three_columns(lines: list[str]) -> bool:
+    return any(line.count("\t") >= 2 and line.strip() and not _ONLY_LINKS.fullmatch(line) for line in lines[:10])
 
 
 def _join(path: PathLike, rows: list[LinkLine], text_path: PathLike, pairs: list[WordPair] | None) -> list[GoldPair]:

@@ -34,6 +34,13 @@ class Data:
     teacher: Teacher | None = None
     corpus: Corpus | None = None
 
+    def linked_words(self) -> Iterator[tuple[str, str]]:
+        """The words that the guides of the first rows link surely."""
+        for row in islice(self.rows, _STREAM_SAMPLE // 5):
+            for (source, target), weight in zip(row.get("links", ()), row.get("weights", ())):
+                if weight > 0.8:
+                    yield row["source"][source], row["target"][target]
+
 
 def prepare(recipe: Recipe, source: Source, scratch: Path) -> Data:
     gold = [pair for path in [*recipe.exclude, *recipe.test_gold, recipe.eval_gold] if path for pair in read_gold(path)]

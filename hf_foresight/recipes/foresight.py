@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
-from transformers import TrainingArguments, set_seed
+from transformers import TrainerState, TrainingArguments, set_seed
 
 from .. import renderers
 from ..aligner import Aligner
@@ -59,7 +59,7 @@ def train_foresight(recipe: Recipe) -> Aligner:
         model.config.training = {**data.record, "seed": recipe.seed, "license": recipe.license, "notes": recipe.notes}
         trainer = _build_trainer(recipe, model, data, checkpoints, time.monotonic() - started)
         trainer.train(resume_from_checkpoint=recipe.resume)
-        aligner = _finish(recipe, model, data, trainer.state.max_steps, trainer.state.global_step)
+        aligner = _finish(recipe, model, data, trainer.state)
         if rank() == 0:
             aligner.save_pretrained(recipe.output)
             if trainer.args.push_to_hub:
@@ -128,7 +128,7 @@ def _build_model(recipe: Recipe, data: Data) -> ForesightModel:
     if recipe.embeddings:
         from ..foresight.pretrained import model_with_embeddings
 
-        return model_with_embeddings(recipe.embeddings, config, data.pairs, **recipe.tokenizer)
+        return model_with_embeddings(recipe.embeddings, config, data.pairs, data.linked_words(), **recipe.tokenizer)
     return ForesightModel(config, ForesightTokenizer.train(data.pairs, **recipe.tokenizer))
 
 
@@ -166,14 +166,15 @@ def _build_trainer(
     )
 
 
-def _finish(recipe: Recipe, model: ForesightModel, data: Data, planned: int, steps: int) -> Aligner:
+def _finish(recipe: Recipe, model: ForesightModel, data: Data, state: TrainerState) -> Aligner:
     """Choose the threshold against the guides of held-out pairs, and record what was measured."""
+    planned, steps = state.max_steps, state.global_step
     if recipe.half_precision:
         model.half().float()
         model.config.half_precision = True
     predictor = ForesightPredictor(model.eval())
     settings = predictor.settings
-    if len(data.validation) >= 20 and "threshold" not in recipe.model:
+    if len(data.validation) >= 20 and settings.method == "threshold" and "threshold" not in recipe.model:
         matrices = predictor.predict([(row["source"], row["target"]) for row in data.validation])
         settings.threshold = best_threshold(list(matrices), data.validation)
     aligner = Aligner(predictor)
@@ -183,6 +184,8 @@ def _finish(recipe: Recipe, model: ForesightModel, data: Data, planned: int, ste
         if rows:
             results.append({"data": name, **score([item.links for item in aligner.align_pairs(rows)], rows)})
             logger.info("AER %.1f against %s", 100 * results[-1]["aer"], name)
+    losses = [entry["loss"] for entry in state.log_history if "loss" in entry]
+    settings.training["last_loss"] = round(losses[-1], 3) if losses else None
     settings.training |= {"steps": planned, "stopped_at_step": steps if steps < planned else None, "results": results}
     logger.info("trained for %s steps; saving to %s", f"{steps:,}", recipe.output)
     return aligner

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -57,9 +58,7 @@ class Recipe:
     @classmethod
     def from_yaml(cls, path: PathLike, overrides: Sequence[str] = ()) -> "Recipe":
         """Overrides are `key=value` or `--key value`, with dots for nested keys: `trainer.learning_rate=3e-3`."""
-        values = _parse("\n".join(read_lines(path)), path)
-        if not isinstance(values, dict):
-            raise InputError(f"{path}: a recipe is a mapping of keys to values")
+        values = _read(Path(path))
         items = list(overrides)
         while items:
             key, equals, text = items.pop(0).removeprefix("--").partition("=")
@@ -73,6 +72,18 @@ class Recipe:
             if not values.get(required):
                 raise InputError(f"{path}: the recipe needs `{required}`")
         return cls(**values)
+
+
+def _read(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+    values = _parse("\n".join(read_lines(path)), path)
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: a recipe is a mapping of keys to values")
+    if path.resolve() in extended_by:
+        raise InputError(f"{path}: extends itself")
+    base = _read(path.parent / values.pop("extends"), (*extended_by, path.resolve())) if "extends" in values else {}
+    return base | {
+        key: base[key] | value if isinstance(value, dict) and key in base else value for key, value in values.items()
+    }
 
 
 def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> None:

@@ -1,0 +1,4 @@
+# Attention with guided alignment on IWSLT.
+extends: iwslt-attention.yaml
+teacher: hmm
+output: runs/talk/iwslt-guided
