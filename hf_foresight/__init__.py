@@ -24,6 +24,7 @@ _EXPORTS = {
     "foresight.trainer": ["ForesightTrainer"],
     "recipes.hmm": ["train_hmm"],
     "loaders": ["load_bitext", "load_europarl", "load_gold", "load_iwslt"],
+    "phrases.api": ["build_lexicon", "extract_phrases"],
     "recipes.classifier": ["train_classifier"],
     "recipes.foresight": ["train_foresight"],
     "recipes.recipe": ["Recipe"],

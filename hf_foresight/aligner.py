@@ -105,12 +105,14 @@ class Aligner:
             pairs: each is `(source, target)`, or a mapping with those keys or language codes, or a row with `translation`.
             batch_size: how many pairs to read ahead and sort by length. It does not change the links.
         """
-        own = self.model.settings
-        asked = self.source_lang or self.target_lang
-        options = ReadOptions(*((self.source_lang, self.target_lang) if asked else (own.source_lang, own.target_lang)))
-        work = batches(map(RowReader(options), pairs), batch_size or self.model.batch_pairs)
+        work = batches(map(RowReader(self.read_options()), pairs), batch_size or self.model.batch_pairs)
         for alignments in ordered_map(self._align_batch, work, self.threads):
             yield from alignments
+
+    def read_options(self) -> ReadOptions:
+        """Which keys to take from rows that are keyed by language."""
+        own = self if self.source_lang or self.target_lang else self.model.settings
+        return ReadOptions(own.source_lang, own.target_lang)
 
     @property
     def threads(self) -> int:

@@ -7,8 +7,10 @@ import numpy as np
 from .alignment import Link
 from .compiled import kernel
 from .errors import InputError
-from .matrices import Matrices, link_cells, link_lists
+from .matrices import Matrices, link_lists
 from .names import HEURISTICS, MAX_WORDS, METHODS
+
+Owned = tuple[np.ndarray, np.ndarray]  # (links, 2) cells, and the pair of each
 
 # Steps as (source, target), in the order that Moses tries them, which decides ties.
 _NEIGHBOURS = ((0, -1), (-1, 0), (0, 1), (1, 0), (-1, -1), (1, -1), (-1, 1), (1, 1))
@@ -27,19 +29,25 @@ def choose_links(matrices: Matrices, method: str, threshold: float) -> np.ndarra
 
 def merge_links(forward: Iterable[Link], reverse: Iterable[Link], method: str = "grow-diag-final-and") -> list[Link]:
     """Merge the links of two directions, both written (source, target)."""
-    return link_lists(*merge_batch([list(forward)], [list(reverse)], method))[0]
+    arrays = [np.array(list(links), np.int64).reshape(-1, 2) for links in (forward, reverse)]
+    if any(((cells < 0) | (cells >= MAX_WORDS)).any() for cells in arrays):
+        raise InputError(f"link indices must be from 0 to {MAX_WORDS - 1}")
+    one, other = ((cells, np.zeros(len(cells), np.int64)) for cells in arrays)
+    return link_lists(*merge_batch(1, one, other, method))[0]
 
 
-def merge_batch(
-    forward: Sequence[list[Link]], reverse: Sequence[list[Link]], method: str
-) -> tuple[np.ndarray, np.ndarray]:
+def merge_batch(pairs: int, forward: Owned, reverse: Owned, method: str) -> tuple[np.ndarray, np.ndarray]:
     """`merge_links` for many pairs. Returns their shapes and the flat boolean array."""
     _check_method(method, HEURISTICS)
-    sides = [list(zip(*one, *other)) or [(), ()] for one, other in zip(forward, reverse)]
-    if any(side and not 0 <= min(side) <= max(side) < MAX_WORDS for pair in sides for side in pair):
-        raise InputError(f"link indices must be from 0 to {MAX_WORDS - 1}")
-    shapes = np.array([[max(side, default=-1) + 1 for side in pair] for pair in sides], np.int64).reshape(-1, 2)
-    return shapes, _merge(shapes, link_cells(shapes, forward), link_cells(shapes, reverse), method)
+    shapes = np.zeros((pairs, 2), np.int64)
+    for cells, owners in (forward, reverse):
+        for side in range(2):
+            np.maximum.at(shapes[:, side], owners, cells[:, side] + 1)
+    starts = np.concatenate([[0], np.cumsum(shapes.prod(1))])
+    chosen = np.zeros((2, starts[-1]), bool)
+    for plane, (cells, owners) in zip(chosen, (forward, reverse)):
+        plane[starts[owners] + cells[:, 0] * shapes[owners, 1] + cells[:, 1]] = True
+    return shapes, _merge(shapes, chosen[0], chosen[1], method)
 
 
 def _check_method(method: str, known: Sequence[str]) -> None:

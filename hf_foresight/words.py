@@ -123,3 +123,14 @@ def bare(word: str) -> str:
     """A folded word without the punctuation at its edges, so that `gelesen.` is `gelesen`. `'s` and `l'` stay."""
     core = _EDGE_PUNCTUATION.sub("", word)
     return word if not core or (len(word) <= 3 and "'" in (word[0], word[-1])) else core
+
+
+def is_raw(sentences: Sequence[Sequence[str]]) -> bool:
+    """Whether these tokens come from untokenized text: a comma or a last stop mostly sticks to its word."""
+    marked = [
+        token
+        for tokens in sentences
+        for at, token in enumerate(tokens, 1 - len(tokens))
+        if token[-1] in (",;" if at else ".!?,")
+    ]
+    return sum(any(map(str.isalnum, token)) for token in marked) > len(marked) / 4

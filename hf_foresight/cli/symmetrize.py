@@ -17,16 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..batching import batches
-    from ..formats.links import read_directions
+    from ..formats.link_arrays import read_directions
     from ..formats.output import check_distinct, output_file
     from ..matrices import pharaoh_lines
     from ..progress import progress_bar
     from ..symmetrize import merge_batch
 
     check_distinct([arguments.forward, arguments.reverse], [arguments.output])
-    rows = progress_bar("merging", read_directions(arguments.forward, arguments.reverse, arguments.swap_reverse))
-    with output_file(arguments.output) as file:
-        for batch in batches(rows, 200):
-            forward, reverse = zip(*batch)
-            file.write(pharaoh_lines(*merge_batch(forward, reverse, arguments.method)))
+    with output_file(arguments.output) as file, progress_bar("merging") as bar:
+        for batch in read_directions(arguments.forward, arguments.reverse, arguments.swap_reverse):
+            file.write(pharaoh_lines(*merge_batch(*batch, arguments.method)))
+            bar.update(batch[0])

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..aligner import Aligner
     from ..corpus import write_aligned
     from ..formats.gold import read_gold_for
-    from ..formats.links import with_links
+    from ..formats.link_arrays import with_links
     from ..formats.output import check_distinct, check_model_destination
     from ..recipes.classifier import train_classifier
 
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     check_model_destination(arguments.output)
     gold, link_paths = read_gold_for(bitext, arguments.gold, arguments.links, arguments.gold_base)
     pairs = [(row["source"], row["target"]) for row in gold]
-    links = [[row for _, row in with_links(pairs, bitext.path, path)] for path in link_paths]
+    links = [[row.tolist() for _, row in with_links(pairs, bitext.path, path)] for path in link_paths]
     inputs = [Aligner.from_pretrained(name) for name in arguments.model]
     inputs += [Aligner.from_encoder(arguments.encoder, arguments.layers)] if arguments.encoder else []
     settings: dict[str, Any] = {"epochs": arguments.epochs, "least_steps": 1} if arguments.epochs else {}

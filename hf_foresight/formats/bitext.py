@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Bitext:
     segment: bool = False
     skip_bad: bool = False
     skipped: set[int] = field(default_factory=set, init=False)
+    _started: Iterator[Record] | None = field(default=None, init=False)
 
     def __iter__(self) -> Iterator[WordPair]:
         return map(self.words, self.records())
@@ -54,10 +55,18 @@ class Bitext:
         name = self.options.format or _BY_EXTENSION.get(extension(self.path))
         return estimate_lines(self.path) if self.is_rereadable and name not in ("parquet", "tmx", "xliff") else None
 
+    def peek(self, count: int) -> list[Record]:
+        """The first records, which the next reading yields again, from a pipe too."""
+        reader = self._read()
+        head = list(islice(reader, count))
+        self._started = chain(head, reader)
+        return head
+
     def records(self) -> Iterator[Record]:
         """The pairs as the file holds them, not yet split into words."""
         unspaced, seen = [0, 0], 0
-        for record in self._read():
+        records, self._started = self._started or self._read(), None
+        for record in records:
             if record.problem:
                 record = self.refuse(record, record.problem)
             elif seen < _SPACING_SAMPLE and not self.segment and record.source and record.target:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ import numpy as np
 from ..alignment import Link
 from ..errors import InputError
 from ..words import WordPair, split_tokens
-from .lines import PathLike, in_step, read_lines
+from .lines import PathLike, read_lines
 
 _LINK = re.compile(r"([0-9]{1,9})([-p?P])([0-9]{1,9})")
 _ALL_SURE = re.compile(r"(?:[0-9]{1,9}-[0-9]{1,9}(?: |$))*+")
+_JSON_LINKS = re.compile(r'(?<!\\)"links": ?\[((?:\[\d+, ?\d+\],? ?)*)\]')
 _GIZA_HEADER = re.compile(r"# Sentence pair \((\d+)\).*score : (\S+)")
 _GIZA_WORD = re.compile(r"([^ ]+) \(\{([ 0-9]*)\}\)")
 
@@ -55,17 +56,6 @@ def read_links(path: PathLike) -> Iterator[list[Link]]:
     return parse_link_lines(path, read_lines(path))
 
 
-def read_directions(
-    forward: PathLike, reverse: PathLike, swap_reverse: bool
-) -> Iterator[tuple[list[Link], list[Link]]]:
-    """Both directions' links, source first. The second of two A3 files always has the target first."""
-    lines = read_lines(reverse)
-    head = list(islice(lines, 1))
-    swap = swap_reverse or any(map(is_giza, head))
-    for one, other in in_step([forward, reverse], read_links(forward), parse_link_lines(reverse, chain(head, lines))):
-        yield one, [(source, target) for target, source in other] if swap else other
-
-
 def parse_link_lines(path: PathLike, lines: Iterator[str], base: int = 0) -> Iterator[list[Link]]:
     if (first := next(lines, None)) is None:
         return
@@ -74,12 +64,16 @@ def parse_link_lines(path: PathLike, lines: Iterator[str], base: int = 0) -> Ite
             yield next(best).links
         return
     for number, line in enumerate(chain([first], lines), 1):
-        if line.startswith("{") and (inside := re.search(r'(?<!\\)"links": ?\[((?:\[\d+, ?\d+\],? ?)*)\]', line)):
-            line = " ".join(map("-".join, re.findall(r"(\d+), ?(\d+)", inside[1])))
-        elif line.count("\t") == 2 and not _LINK.match(line):
-            line = line.rpartition("\t")[2]
-        parsed = parse_links(line, path, number)
-        yield shifted(parsed.sure + parsed.possible, base, path, number)
+        yield shifted(parse_link_line(line, path, number), base, path, number)
+
+
+def parse_link_line(line: str, path: PathLike, number: int) -> list[Link]:
+    if line.startswith("{") and (inside := _JSON_LINKS.search(line)):
+        line = " ".join(map("-".join, re.findall(r"(\d+), ?(\d+)", inside[1])))
+    elif line.count("\t") == 2 and not _LINK.match(line):
+        line = line.rpartition("\t")[2]
+    parsed = parse_links(line, path, number)
+    return parsed.sure + parsed.possible
 
 
 def shifted(links: list[Link], base: int, path: PathLike, line: int) -> list[Link]:
@@ -98,17 +92,9 @@ def check_inside(links: Iterable[Link], pair: WordPair, path: PathLike, line: in
             )
 
 
-def with_links(pairs: Iterable[WordPair], name: PathLike, path: PathLike) -> Iterator[tuple[WordPair, list[Link]]]:
-    """Join a corpus with its file of links, and check that they fit."""
-    for line, (pair, links) in enumerate(in_step([name, path], (_Pair(*pair) for pair in pairs), read_links(path)), 1):
-        if pair[0] or pair[1]:
-            check_inside(links, pair, path, line)
-            yield pair, links
-        else:  # an empty or skipped line
-            yield pair, []
+class Sides(NamedTuple):
+    """A pair that is false when it is empty, so that `in_step` takes it for a blank line."""
 
-
-class _Pair(NamedTuple):
     source: Sequence[str]
     target: Sequence[str]
 

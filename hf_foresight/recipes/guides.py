@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from .. import __version__
 from ..aligner import Aligner
 from ..batching import batches
 from ..errors import InputError
-from ..formats.links import with_links
+from ..formats.link_arrays import linked_batches, pharaoh_text
 from ..formats.output import output_file
 from ..matrices import Matrices, chosen_cells
 from ..progress import progress_bar
@@ -90,18 +90,18 @@ def guides_from_teacher(corpus: Corpus, teacher: Aligner, hard: bool, scratch: P
 
 
 def guides_from_links(corpus: Corpus, name: str, links_path: str, scratch: Path) -> Dataset:
-    def tables() -> Iterator[pyarrow.RecordBatch]:
-        for batch in batches(((pair[0], links) for pair, links in with_links(corpus, name, links_path)), 1000):
-            links = [row[1] for row in batch]
-            yield pyarrow.record_batch([links, [[1.0] * len(row) for row in links]], schema=_SCHEMA)
-
-    return _write(scratch / "guides.arrow", tables(), len(corpus.table))
+    linked = linked_batches(corpus, name, pharaoh_text(links_path)[0], links_path)
+    tables = (_table(cells, starts, np.ones(len(cells), np.float32)) for _, cells, starts in linked)
+    return _write(scratch / "guides.arrow", tables, len(corpus.table))
 
 
 def _sparse(matrices: Matrices) -> pyarrow.RecordBatch:
     kept = matrices.values > _LEAST_WEIGHT
-    cells, starts = chosen_cells(matrices.shapes, kept)
-    columns = pyarrow.FixedSizeListArray.from_arrays(cells.ravel(), 2), matrices.values[kept]
+    return _table(*chosen_cells(matrices.shapes, kept), matrices.values[kept])
+
+
+def _table(cells: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> pyarrow.RecordBatch:
+    columns = pyarrow.FixedSizeListArray.from_arrays(cells.ravel(), 2), weights
     return pyarrow.record_batch(
         [pyarrow.ListArray.from_arrays(starts.astype(np.int32), column) for column in columns], schema=_SCHEMA
     )

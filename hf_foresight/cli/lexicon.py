@@ -1,0 +1,47 @@
+"""Write a dictionary of words and terms, Moses's lexical tables, or a Marian shortlist."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import InputError
+from .phrases import add_extraction, open_extraction
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_extraction(parser, max_length=3, min_count=0.5, top_k="10, or 100 for marian")
+    parser.add_argument("-o", "--output", metavar="OUT", help="for moses, a folder or the path before .e2f and .f2e")
+    parser.add_argument(
+        "--format", choices=("csv", "tsv", "moses", "marian"), help="default: csv if OUT ends so, else tsv"
+    )
+    parser.add_argument("--min-probability", type=float, default=0.01, metavar="P", help="default: %(default)s")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..formats.lines import extension
+    from ..formats.output import is_stream, output_file
+    from ..phrases import lexicon
+    from ..phrases.api import LEXICON
+
+    output = arguments.output
+    form = arguments.format or ("csv" if output and extension(output) == ".csv" else "tsv")
+    if form == "moses" and is_stream(output):
+        raise InputError("--format moses writes two files, so it needs -o, such as -o lex")
+    batches, given = open_extraction(arguments)
+    settings = replace(LEXICON, **given)
+    if form == "moses":
+        prefix = Path(output, "lex") if Path(output).is_dir() else output
+        with output_file(f"{prefix}.f2e") as forward, output_file(f"{prefix}.e2f") as reverse:
+            words, _, counts = lexicon.word_tables(batches, settings.memory)
+            for side, file in enumerate((forward, reverse)):
+                lexicon.write_lex(file, words, counts, side)
+        return
+    with output_file(output) as file:
+        if form == "marian":
+            lexicon.write_shortlist(file, *lexicon.word_tables(batches, settings.memory), arguments.top_k or 100)
+        else:
+            entries = lexicon.dictionary(batches, settings, arguments.min_probability)
+            lexicon.write_spreadsheet(
+                entries, file, "," if form == "csv" else "\t", form == "csv" and not is_stream(output)
+            )

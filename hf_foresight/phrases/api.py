@@ -1,0 +1,122 @@
+"""Phrase tables and dictionaries from Python objects, and the batches that the commands make from files."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..aligner import Aligner
+from ..batching import batches
+from ..corpus import map_aligned
+from ..errors import InputError
+from ..formats.bitext import Bitext, word_pairs
+from ..formats.lines import PathLike, in_step
+from ..formats.link_arrays import as_line, linked_batches, pharaoh_text
+from ..formats.output import output_file
+from ..formats.records import ReadOptions
+from ..matrices import Matrices
+from ..progress import progress_bar
+from ..words import WordPair, is_raw, split_tokens
+from .lexicon import Entry, dictionary
+from .store import Linked
+from .table import PhraseOptions, write_phrase_table
+
+logger = logging.getLogger(__name__)
+
+_BATCH_PAIRS = 1000
+
+
+def extract_phrases(
+    pairs: Iterable[Any],
+    output: PathLike,
+    aligner: Aligner | None = None,
+    *,
+    links: Iterable[Any] | None = None,
+    matrices: Iterable[Any] | None = None,
+    hard: bool = False,
+    **options: Any,
+) -> int:
+    """Write a Moses phrase table, compressed if its name says so, and return the number of its lines.
+
+    Args:
+        pairs: as `Aligner.align_pairs` takes them.
+        aligner, links, matrices: exactly one. The last two have an item for each pair.
+        hard: use the aligner's links instead of its matrices.
+        options: the fields of `PhraseOptions`.
+    """
+    settings = PhraseOptions(**options)
+    with output_file(output) as file:
+        return write_phrase_table(_from_objects(pairs, aligner, links, matrices, hard), file, settings)
+
+
+def build_lexicon(
+    pairs: Iterable[Any],
+    aligner: Aligner | None = None,
+    *,
+    links: Iterable[Any] | None = None,
+    matrices: Iterable[Any] | None = None,
+    hard: bool = False,
+    min_probability: float = 0.01,
+    **options: Any,
+) -> list[Entry]:
+    """A dictionary of words and terms. The arguments are those of `extract_phrases`, with `LEXICON` as defaults."""
+    return dictionary(
+        _from_objects(pairs, aligner, links, matrices, hard), replace(LEXICON, **options), min_probability
+    )
+
+
+LEXICON = PhraseOptions(max_length=3, min_count=0.5, top_k=10)
+
+
+def _from_objects(
+    pairs: Iterable[Any], aligner: Aligner | None, links: Any, matrices: Any, hard: bool
+) -> Iterator[Linked]:
+    if sum(given is not None for given in (aligner, links, matrices)) != 1:
+        raise InputError("give exactly one of aligner, links and matrices")
+    words = word_pairs(pairs, aligner.read_options() if aligner else ReadOptions())
+    if aligner is not None:
+        for batch in batches(words, aligner.model.batch_pairs):
+            predicted = aligner.predict(batch)
+            yield Linked.from_matrices(batch, predicted, aligner.choose(predicted) if hard else None)
+    elif links is not None:
+        yield from _with_lines(words, "pairs", map(as_line, links), "links")
+    else:
+        rows = in_step(["pairs", "matrices"], words, ([matrix] for matrix in matrices), unit="items")
+        for batch in batches(((*pair, np.asarray(matrix, np.float32)) for pair, (matrix,) in rows), _BATCH_PAIRS):
+            if any(
+                row[2].size and (row[2].shape != tuple(map(len, row[:2])) or not 0 <= row[2].min() <= row[2].max() <= 1)
+                for row in batch
+            ):
+                raise InputError("each matrix must be (source words, target words), with probabilities from 0 to 1")
+            packed = Matrices.from_arrays([row[2].reshape(len(row[0]), len(row[1])) for row in batch])
+            yield Linked.from_matrices([row[:2] for row in batch], packed)
+
+
+def _with_lines(pairs: Iterable[WordPair], name: PathLike, lines: Iterable[str], path: PathLike) -> Iterator[Linked]:
+    for batch, cells, starts in linked_batches(pairs, name, lines, path):
+        yield Linked(batch, cells, starts, np.ones(len(cells), np.float32))
+
+
+def from_files(
+    bitext: Bitext, links: PathLike | None, aligner: Aligner | None, hard: bool, as_is: bool, check_language: bool
+) -> Iterator[Linked]:
+    """Raw text is split into words, unless `as_is`, so that `gelesen.` does not become a word."""
+    head = [] if as_is or bitext.segment else bitext.peek(200)
+    if is_raw([split_tokens(side) for record in head for side in record[:2] if isinstance(side, str)]):
+        if links:
+            raise InputError(
+                f"{bitext.path}: the text is not tokenized, so punctuation would be part of its words. Use --model "
+                "instead of --links; or --segment, with links from `align --segment`; or --as-is"
+            )
+        logger.info("%s: the text is not tokenized, so it is split into words (--as-is keeps its tokens)", bitext.path)
+        bitext.segment = True
+    if aligner is None:
+        pairs = progress_bar("reading", bitext, total=bitext.estimate_pairs())
+        return _with_lines(pairs, bitext.path, pharaoh_text(str(links))[0], str(links))
+
+    def convert(batch: Any) -> Linked:
+        return Linked.from_matrices(batch.pairs, batch.matrices, aligner.choose(batch.matrices) if hard else None)
+
+    return map_aligned(aligner, bitext, convert, check_language=check_language)

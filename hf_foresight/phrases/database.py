@@ -1,0 +1,50 @@
+"""DuckDB, which counts and sorts more than fits in memory."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow
+
+from ..errors import InputError
+from ..threads import available_cores
+
+Columns = dict[str, np.ndarray]
+
+
+@contextlib.contextmanager
+def workspace(memory_gb: float) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A database, and the temporary folder (in TMPDIR) that it spills into."""
+    with tempfile.TemporaryDirectory(prefix="hf_foresight-") as folder:
+        settings = {"memory_limit": f"{memory_gb}GB", "threads": available_cores(), "temp_directory": folder}
+        try:
+            with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as database:  # type: ignore[dict-item]
+                database.execute("SET enable_progress_bar = false")
+                yield database, Path(folder)
+        except InputError:
+            raise
+        except (duckdb.Error, OSError, RuntimeError) as error:
+            cause = str(error).splitlines()[0]
+            if "interrupt" in cause.lower():
+                raise KeyboardInterrupt from None
+            if (
+                isinstance(error, duckdb.OutOfMemoryException | duckdb.IOException)
+                or "IO Error" in cause
+                or "Out of Memory" in cause
+            ):
+                raise InputError(
+                    f"no room to sort in {folder} ({cause}); free the disk, set TMPDIR, or raise --memory"
+                ) from None
+            raise
+
+
+def register(database: duckdb.DuckDBPyConnection, name: str, batches: Iterable[Columns]) -> bool:
+    """Offer a stream of columns as a table that can be read once. False if the stream is empty."""
+    tables = map(pyarrow.record_batch, batches)
+    if (first := next(tables, None)) is not None:
+        database.register(name, pyarrow.RecordBatchReader.from_batches(first.schema, chain([first], tables)))
+    return first is not None

@@ -1,0 +1,89 @@
+"""The corpus as word ids and sparse matrices, on disk, in batches."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..matrices import Matrices, chosen_cells
+from ..spelling import sentence_lengths
+from ..words import WordPair
+
+SEPARATOR = "|||"
+_LEAST_WEIGHT = 0.01  # without a floor, the many tiny cells of a long sentence would shrink every count
+_UNSAFE = re.compile(r"[|\x00-\x20]")
+
+
+class Linked(NamedTuple):
+    """A batch of pairs with their links."""
+
+    pairs: Sequence[WordPair]
+    cells: np.ndarray  # (links, 2)
+    starts: np.ndarray  # (pairs + 1,) where each pair's links begin
+    weights: np.ndarray
+
+    @classmethod
+    def from_matrices(cls, pairs: Sequence[WordPair], matrices: Matrices, hard: np.ndarray | None = None) -> "Linked":
+        kept = matrices.values >= _LEAST_WEIGHT if hard is None else hard
+        cells, starts = chosen_cells(matrices.shapes, kept)
+        return cls(pairs, cells, starts, matrices.values[kept] if hard is None else np.ones(len(cells), np.float32))
+
+
+class Chunk(NamedTuple):
+    """`Linked`, with ids for the words."""
+
+    shapes: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+    cells: np.ndarray
+    starts: np.ndarray
+    weights: np.ndarray
+
+
+def escape(word: str) -> str:
+    """As Moses writes `|`; also for spaces and control characters, which would break a line or a phrase."""
+    return _UNSAFE.sub(lambda match: f"&#{ord(match.group())};", word) or "&#8203;"
+
+
+class Store:
+    """Ids follow the order in which a Moses table is sorted, where ` |||` ends a phrase. That has an id too, in `ends`, which also stands for NULL."""
+
+    def __init__(self, batches: Iterable[Linked], folder: Path) -> None:
+        self._path, self.chunks, self.pairs = folder / "corpus.npy", 0, 0
+        arrival = [defaultdict(count(1).__next__) for _ in range(2)]  # type: ignore[var-annotated]
+        with open(self._path, "wb") as file:
+            for batch in batches:
+                shapes = sentence_lengths(batch.pairs)
+                ids = [
+                    np.fromiter(
+                        map(arrival[side].__getitem__, chain.from_iterable(pair[side] for pair in batch.pairs)),
+                        np.int32,
+                    )
+                    for side in range(2)
+                ]
+                for array in Chunk(shapes, *ids, *batch[1:]):
+                    np.save(file, array)
+                self.chunks, self.pairs = self.chunks + 1, self.pairs + len(shapes)
+        self.words: list[list[str]] = []  # as written
+        self.escaped: list[list[bytes]] = []
+        self.ends: list[int] = []
+        self._ranks = []
+        for words in arrival:
+            texts = [SEPARATOR.encode(), *(escape(word).encode(errors="backslashreplace") for word in words)]
+            written = dict(zip(texts, [SEPARATOR, *words]))
+            ordered = sorted(written)
+            ranks = {text: rank for rank, text in enumerate(ordered)}
+            self._ranks.append(np.array([ranks[text] for text in texts], np.int32))
+            self.escaped.append(ordered)
+            self.words.append([written[text] for text in ordered])
+            self.ends.append(ranks[texts[0]])
+
+    def __iter__(self) -> Iterator[Chunk]:
+        with open(self._path, "rb") as file:
+            for _ in range(self.chunks):
+                chunk = Chunk(*(np.load(file) for _ in Chunk._fields))
+                yield chunk._replace(source=self._ranks[0][chunk.source], target=self._ranks[1][chunk.target])

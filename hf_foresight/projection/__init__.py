@@ -1,0 +1,1 @@
+"""Carry spans, labels and inline tags over to a translation."""
