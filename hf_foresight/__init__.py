@@ -25,6 +25,7 @@ _EXPORTS = {
     "recipes.hmm": ["train_hmm"],
     "loaders": ["load_bitext", "load_europarl", "load_gold", "load_iwslt"],
     "phrases.api": ["build_lexicon", "extract_phrases"],
+    "projection.projector": ["Projector"],
     "recipes.classifier": ["train_classifier"],
     "recipes.foresight": ["train_foresight"],
     "recipes.recipe": ["Recipe"],

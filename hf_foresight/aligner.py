@@ -18,6 +18,7 @@ from .formats.records import ReadOptions, RowReader, base_language
 from .matrices import Matrices, link_lists
 from .model import Model
 from .names import MAX_WORDS
+from .placeholders import link_twins
 from .symmetrize import choose_links
 from .threads import available_cores, ordered_map
 from .words import Sentence, Span, WordPair, segment
@@ -136,7 +137,9 @@ class Aligner:
             raise InputError(f"the model reads {self.model.link_files} files of links, not {len(links)}; see --links")
         given = [matrices.transposed() if self.transposes else matrices for matrices in links]
         matrices = self.model.predict_with(self.oriented(pairs), given)
-        return matrices.transposed() if self.transposes else matrices
+        matrices = matrices.transposed() if self.transposes else matrices
+        link_twins(pairs, matrices)
+        return matrices
 
     def choose(self, matrices: Matrices) -> np.ndarray:
         """A flat boolean array that is true at the links."""

@@ -52,6 +52,12 @@ class Alignment:
         keys = ("source_words", "target_words", "source_offsets", "target_offsets", "links", "matrix", "score")
         return {key: getattr(self, key) for key in keys}
 
+    def _repr_svg_(self) -> str:
+        """The picture that a notebook shows."""
+        from .plot import alignment_svg
+
+        return alignment_svg(self.source_words, self.target_words, self.matrix, self.links)
+
     def __repr__(self) -> str:
         links = ", ".join(f"{self.source_words[source]}={self.target_words[target]}" for source, target in self.links)
         return f"Alignment({links}; score {self.score:.2f})"

@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 
 from . import __version__
 from .aligner import Aligner
+from .alignment import Alignment
 from .batching import batches_until_pauses, with_pauses
 from .errors import InputError
 from .folders import fingerprint
 from .formats.bitext import Bitext
 from .formats.lines import PathLike, in_step
+from .formats.link_arrays import with_links
 from .formats.links import check_inside, read_links
 from .formats.output import is_stream, output_file, partial_path
 from .formats.records import Record
@@ -90,6 +92,14 @@ def link_matrices(pairs: Sequence[WordPair], numbered_links: Sequence[tuple[int,
     shapes = sentence_lengths(pairs)
     values = link_cells(shapes, links).astype("float32")
     return Matrices(shapes, values, values, values)
+
+
+def given_alignments(bitext: Bitext, links_path: PathLike) -> Iterator[Alignment]:
+    """A file of links as alignments with 0/1 matrices."""
+    for (source, target), cells in with_links(bitext, bitext.path, links_path):
+        links = [(row, column) for row, column in cells.tolist()]
+        matrices = link_matrices([(source, target)], [(0, links)], links_path)
+        yield Alignment(list(source), list(target), links, next(iter(matrices)), float(matrices.scores()[0]))
 
 
 def _check_language(aligner: Aligner, bitext: Bitext, sample: list[WordPair]) -> None:

@@ -16,12 +16,10 @@ WordPair = tuple[Sequence[str], Sequence[str]]
 
 _TOKEN = re.compile(r"[^ \t]+")
 # Format strings: {name}, {{name}}, ${name}, %1$s, %(name)s, %.2f
-_PLACEHOLDER = (
-    r"\{\{\s*[\w.]+\s*\}\}|\$?\{[\w.:,!#-]*\}|(?<!\d)%(?:\d+\$|\(\w+\))?\d*(?:\.\d+)?l{0,2}[sdifux@](?![a-z])"
-)
+PLACEHOLDER = r"\{\{\s*[\w.]+\s*\}\}|\$?\{[\w.:,!#-]*\}|(?<!\d)%(?:\d+\$|\(\w+\))?\d*(?:\.\d+)?l{0,2}[sdifux@](?![a-z])"
 _CLITIC = r"(?<=\p{Latin})(?:n['’]t|['’](?:s|m|d|re|ve|ll))(?!\p{L})"
 _ELISION = r"(?<![\p{L}'’])(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:d|n|qu)ell|[ds]?[au]ll)['’](?=\p{Latin})"
-_OWN_WORD = regex.compile(f"(?i){_PLACEHOLDER}|{_CLITIC}|{_ELISION}")
+_OWN_WORD = regex.compile(f"(?i){PLACEHOLDER}|{_CLITIC}|{_ELISION}")
 _HYPHENATED = regex.compile(r"(?<=[\p{Latin}\p{Cyrillic}\p{Greek}\d]\p{M}*)-(?=[\p{Latin}\p{Cyrillic}\p{Greek}\d])")
 _INVISIBLE = regex.compile(r"[\s\p{Cf}\p{Cc}]+")
 _PLAIN_CHUNK = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]+")

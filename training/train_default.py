@@ -41,7 +41,12 @@ def with_distractions(gold, generator):
 def main(name, gold_folder, output):
     settings, generator = MODELS[name], random.Random(0)
     czech, japanese = (list(load_gold(gold_folder / file)) for file in ("en-cs.train.tsv", "ja-en.dev.tsv"))
-    rows = [*czech, *japanese * JAPANESE_COPIES, *with_distractions(czech, generator), *with_distractions(japanese, generator)]
+    rows = [
+        *czech,
+        *japanese * JAPANESE_COPIES,
+        *with_distractions(czech, generator),
+        *with_distractions(japanese, generator),
+    ]
     trained = train_classifier(
         rows,
         [Aligner.from_encoder("sentence-transformers/LaBSE", settings["layers"])],

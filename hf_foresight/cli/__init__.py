@@ -14,7 +14,7 @@ from .. import __version__
 from ..errors import InputError
 from ..ranks import rank
 
-_COMMANDS = ("align", "train", "score", "symmetrize", "phrases", "lexicon", "push")
+_COMMANDS = ("align", "train", "score", "symmetrize", "phrases", "lexicon", "project", "show", "push")
 
 
 class _Parser(argparse.ArgumentParser):

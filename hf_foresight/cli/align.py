@@ -13,6 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", help="default: stdout")
     parser.add_argument("--format", choices=("pharaoh", "jsonl"), help="default: pharaoh, or jsonl with --segment")
     parser.add_argument("--matrix", action="store_true", help="write JSON Lines with every cell's probability")
+    parser.add_argument(
+        "--subwords", nargs="+", metavar="TOKENIZER",
+        help="count the pieces of this tokenizer, or of one for each side: a Hub id, a folder, tokenizer.json or a .model",
+    )  # fmt: skip
     options.add_side_outputs(parser)
     parser.add_argument("--links", nargs="+", default=[], metavar="FILE", help="for a classifier trained on such files")
     parser.add_argument("--resume", action="store_true", help="go on where the same command was killed")
@@ -24,7 +28,9 @@ def run(arguments: argparse.Namespace) -> None:
     from ..corpus import write_aligned
     from ..formats.output import check_distinct
 
-    needs_json = arguments.segment or arguments.matrix
+    if arguments.subwords and (arguments.matrix or arguments.format == "jsonl" or len(arguments.subwords) > 2):
+        raise InputError("--subwords takes one or two tokenizers, and writes Pharaoh links")
+    needs_json = (arguments.segment and not arguments.subwords) or arguments.matrix
     if needs_json and arguments.format == "pharaoh":
         raise InputError(
             "--segment and --matrix need --format jsonl: Pharaoh has only links, and counts the input's spaces"
@@ -32,6 +38,10 @@ def run(arguments: argparse.Namespace) -> None:
     renderer: renderers.Renderer = renderers.pharaoh
     if needs_json or arguments.format == "jsonl":
         renderer = functools.partial(renderers.json_lines, with_matrix=arguments.matrix)
+    elif arguments.subwords:
+        from ..subwords import subword_renderer
+
+        renderer = subword_renderer(arguments.subwords[0], arguments.subwords[-1])
     outputs = [(arguments.output, renderer), *options.side_outputs(arguments)]
     bitext = options.open_input(arguments)
     check_distinct([*bitext.paths, *arguments.links], [path for path, _ in outputs])

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     from .. import renderers
     from ..aligner import Aligner
     from ..corpus import write_aligned
-    from ..formats.gold import read_gold_for
+    from ..formats.gold import find_gold
     from ..formats.link_arrays import with_links
     from ..formats.output import check_distinct, check_model_destination
     from ..recipes.classifier import train_classifier
@@ -43,7 +43,11 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("train classifier reads its input more than once, so it needs a file, not a pipe")
     check_distinct([*bitext.paths, *arguments.links, arguments.gold], [arguments.links_out])
     check_model_destination(arguments.output)
-    gold, link_paths = read_gold_for(bitext, arguments.gold, arguments.links, arguments.gold_base)
+    gold, link_paths = find_gold(bitext, arguments.gold, arguments.gold_base), list(arguments.links)
+    if gold is None and link_paths:
+        gold = find_gold(bitext, link_paths.pop(0), arguments.gold_base)
+    if gold is None:
+        raise InputError(f"{bitext.path}: has no third column of gold links; name their file with --gold")
     pairs = [(row["source"], row["target"]) for row in gold]
     links = [[row.tolist() for _, row in with_links(pairs, bitext.path, path)] for path in link_paths]
     inputs = [Aligner.from_pretrained(name) for name in arguments.model]

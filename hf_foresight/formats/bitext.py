@@ -12,12 +12,19 @@ from ..names import FORMATS, MAX_WORDS
 from ..words import Sentence, WordPair, lacks_spaces, segment, split_tokens
 from . import tables
 from .lines import STDIN, PathLike, estimate_lines, extension, read_lines
+from .memories import read_memory
 from .parallel import read_parallel
 from .records import ReadOptions, Record, RowReader
 
 logger = logging.getLogger(__name__)
 
-_BY_EXTENSION = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", ".json": "jsonl", ".xlf": "xliff"}
+_BY_EXTENSION = {f".{name}": name for name in FORMATS} | {
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".xlf": "xliff",
+    ".bio": "conll",
+    ".iob": "conll",
+}
 _SPACING_SAMPLE = 20
 _REPORTED_LINES = 20
 
@@ -47,12 +54,17 @@ class Bitext:
         return [self.path] if self.target_path is None else [self.path, self.target_path]
 
     @property
+    def format(self) -> str | None:
+        """None where only the first line can tell."""
+        return self.options.format or _BY_EXTENSION.get(extension(self.path))
+
+    @property
     def is_rereadable(self) -> bool:
         return all(str(path) != STDIN and Path(path).is_file() for path in self.paths)
 
     def estimate_pairs(self) -> int | None:
         """A guess from the file's size and its first lines, for a progress bar's time left."""
-        name = self.options.format or _BY_EXTENSION.get(extension(self.path))
+        name = self.format
         return estimate_lines(self.path) if self.is_rereadable and name not in ("parquet", "tmx", "xliff") else None
 
     def peek(self, count: int) -> list[Record]:
@@ -110,17 +122,17 @@ class Bitext:
             if str(path) == str(self.target_path) == STDIN:
                 raise InputError("only one of the two files can be stdin")
             return read_parallel(path, self.target_path, options)
-        name = options.format or _BY_EXTENSION.get(extension(path))
+        name = self.format
         if name is not None and name not in FORMATS:
             raise InputError(f"unknown format {name!r}; choose from {', '.join(FORMATS)}")
         if name == "iwslt" or (name is None and extension(path) == ".xml"):
             raise InputError(f"{path}: IWSLT's XML needs the other language's file too; else give --input-format")
+        if name == "conll":
+            raise InputError(f"{path}: only `project` reads CoNLL, with the translations in a second file")
         if name == "parquet":
             return tables.read_parquet(path, options)
         if name in ("tmx", "xliff"):
-            from .memories import read_memory
-
-            return read_memory(path, name, options)
+            return read_memory(path, options)
         lines = read_lines(path, options.encoding, keep_undecodable=True)
         if name is None:
             name, lines = _guess_format(lines)

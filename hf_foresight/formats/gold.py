@@ -72,27 +72,19 @@ def read_gold(
     return _join(path, rows, text.path if text else path, pairs)
 
 
-def read_gold_for(
-    bitext: Bitext, gold_path: PathLike | None, link_paths: Sequence[PathLike], base: int | None
-) -> tuple[list[GoldPair], Sequence[PathLike]]:
-    """The gold of a bitext: from `gold_path`, else its own third column, else the first of `link_paths`.
-
-    Also returns the files of links that remain.
-    """
+def find_gold(bitext: Bitext, gold_path: PathLike | None, base: int | None) -> list[GoldPair] | None:
+    """The gold of a bitext: from `gold_path`, else from its own third column if that holds links."""
     encoding = bitext.options.encoding
-    if (
-        gold_path is None
-        and bitext.target_path is None
-        and _is_three_columns(list(islice(read_lines(bitext.path, encoding), 10)))
-    ):
-        if bitext.segment:
-            raise InputError(f"{bitext.path}: its links count its spaces, so it cannot be read with --segment")
-        return read_gold(bitext.path, base=base, encoding=encoding), link_paths
-    if gold_path is None:
-        if not link_paths:
-            raise InputError(f"{bitext.path}: has no third column of gold links; name their file with --gold")
-        gold_path, *link_paths = link_paths
-    return read_gold(gold_path, bitext, base=base, encoding=encoding), link_paths
+    if gold_path is not None:
+        return read_gold(gold_path, bitext, base=base, encoding=encoding)
+    if bitext.target_path is not None or not bitext.is_rereadable or bitext.format not in (None, "tsv"):
+        return None
+    head = [line.split("\t") for line in islice(read_lines(bitext.path, encoding, keep_undecodable=True), 10)]
+    if not any(_ONLY_LINKS.fullmatch(cell) for cells in head for cell in cells[2:]):
+        return None
+    if bitext.segment:
+        raise InputError(f"{bitext.path}: its gold links count its spaces, so it cannot be read with --segment")
+    return read_gold(bitext.path, base=base, encoding=encoding)
 
 
 def _is_three_columns(lines: list[str]) -> bool:

@@ -43,6 +43,10 @@ class Blocks:
         self._file.close()
 
     def read(self, block: int) -> Spellings:
+        return spell_lines(*self.read_text(block))
+
+    def read_text(self, block: int) -> tuple[str, np.ndarray]:
+        """The folded words, a line each, and the (pairs, 2) word counts."""
         data = os.pread(self._file.fileno(), self._ends[block + 1] - self._ends[block], self._ends[block])
         shapes = np.frombuffer(data, np.int64, 2 * self.sizes[block])
-        return spell_lines(data[shapes.nbytes :].decode("utf-8", "surrogatepass"), shapes)
+        return data[shapes.nbytes :].decode("utf-8", "surrogatepass"), shapes.reshape(-1, 2)

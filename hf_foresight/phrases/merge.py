@@ -79,18 +79,23 @@ def has_link(packed: np.ndarray, row: int, source: int, target: int, packing: Pa
 
 
 @kernel
-def _wins_tie(packed: np.ndarray, row: int, other: int, packing: Packing, by_target: bool) -> bool:
-    """Moses prefers the greater list of each word's linked positions, going through the words of the side it scores."""
-    for word in range(packing.max_length):
-        mine = theirs = 0
-        for position in range(packing.max_length):
-            source, target = (position, word) if by_target else (word, position)
-            mine |= has_link(packed, row, source, target, packing) << position
-            theirs |= has_link(packed, other, source, target, packing) << position
-        if mine != theirs:
-            first_difference = (mine ^ theirs) & -(mine ^ theirs)
-            return theirs < first_difference if mine & first_difference else mine > first_difference
-    return False
+def _wins_tie(packed: np.ndarray, row: int, other: int, packing: Packing, source_first: bool) -> bool:
+    """Moses keeps the first in its sorted file of occurrences, where links are listed by target and written either way."""
+    mine, theirs = _listed(packed, row, packing, source_first), _listed(packed, other, packing, source_first)
+    for at in range(min(len(mine), len(theirs))):
+        if mine[at] != theirs[at]:
+            return mine[at] < theirs[at]
+    return len(mine) < len(theirs)
+
+
+@kernel
+def _listed(packed: np.ndarray, row: int, packing: Packing, source_first: bool) -> list[tuple[int, int]]:
+    links = []
+    for target in range(packing.max_length):
+        for source in range(packing.max_length):
+            if has_link(packed, row, source, target, packing):
+                links.append((source, target) if source_first else (target, source))
+    return links
 
 
 @kernel

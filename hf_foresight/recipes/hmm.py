@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import IO, Any
 
 from ..aligner import Aligner
@@ -11,8 +12,10 @@ from ..formats.records import ReadOptions
 from ..hmm.blocks import Blocks
 from ..hmm.model import HmmModel
 from ..hmm.training import HmmOptions, fit
+from ..placeholders import has_placeholder, link_twins
 from ..progress import progress_bar
 from ..renderers import AlignedBatch, Renderer
+from ..spelling import spell_lines
 from ..threads import ordered_map
 
 
@@ -58,7 +61,13 @@ def align_blocks(
     """Write the training corpus's links without parsing it again."""
 
     def render(block: int) -> list[bytes]:
-        batch = AlignedBatch(aligner, hmm_of(aligner).predict_spelled(blocks.read(block)))
+        text, shapes = blocks.read_text(block)
+        batch = AlignedBatch(aligner, hmm_of(aligner).predict_spelled(spell_lines(text, shapes)))
+        if has_placeholder(text):
+            words = iter(text.split("\n"))
+            link_twins(
+                [(list(islice(words, one)), list(islice(words, other))) for one, other in shapes], batch.matrices
+            )
         return [renderer(batch) for renderer in renderers]
 
     with progress_bar("aligning", total=sum(blocks.sizes)) as bar:

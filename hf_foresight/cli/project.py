@@ -1,0 +1,58 @@
+"""Carry inline tags, character spans or CoNLL labels over to translations."""
+
+import argparse
+import contextlib
+import logging
+
+from . import options
+
+logger = logging.getLogger(__name__)
+
+_LISTED = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_input(parser)
+    options.add_model(parser)
+    parser.add_argument("-o", "--output", metavar="OUT", help="default: stdout")
+    parser.add_argument("--review", metavar="FILE", help="list all doubtful tags and labels, as JSON Lines")
+    parser.add_argument(
+        "--replace-tags", action="store_true", help="in TMX and XLIFF, also redo targets that have tags"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..formats.output import check_distinct, output_file
+    from ..progress import progress_bar
+    from ..projection import files
+    from ..projection.projector import Projector
+    from ..renderers import to_json_lines
+
+    bitext = options.open_input(arguments)
+    bitext.segment = True  # tags go between words, so the text is always split into them
+    check_distinct([*bitext.paths], [arguments.output, arguments.review])
+    projector = Projector(options.open_model(arguments))
+    if bitext.format in ("tmx", "xliff"):
+        pieces = files.project_memory(projector, bitext, arguments.replace_tags)
+    elif bitext.format == "conll":
+        pieces = files.project_conll(projector, bitext, arguments.segment)
+    else:
+        pieces = (files.project_json if bitext.format == "jsonl" else files.project_lines)(projector, bitext)
+    doubtful = 0
+    with contextlib.ExitStack() as stack:
+        output = stack.enter_context(output_file(arguments.output))
+        review = stack.enter_context(output_file(arguments.review)) if arguments.review else None
+        for text, doubts in progress_bar("projecting", pieces, total=bitext.estimate_pairs()):
+            output.write(text)
+            output.flush()
+            if review:
+                review.write(to_json_lines(doubts))
+            for doubt in doubts[: 0 if review else max(0, _LISTED - doubtful)]:
+                what = doubt.get("tag") or f"span {doubt['index'] + 1}"
+                logger.warning("%s:%d: review %s", bitext.path, doubt["line"], what)
+            doubtful += len(doubts)
+    if doubtful and (review or doubtful > _LISTED):
+        logger.warning(
+            "%s to review; %s", f"{doubtful:,}", f"see {arguments.review}" if review else "--review FILE lists all"
+        )

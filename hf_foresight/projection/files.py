@@ -1,0 +1,186 @@
+"""Projection from file to file. Each function yields pieces of the output, and what a person should review."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from ..batching import with_pauses
+from ..errors import InputError
+from ..formats.bitext import Bitext, too_long
+from ..formats.lines import PathLike, in_step, open_bytes, read_lines
+from ..formats.markup import Tag, parse_markup
+from ..formats.memories import MemoryReader
+from ..formats.records import Record
+from ..names import MAX_WORDS
+from ..renderers import to_json_lines
+from ..words import is_raw, lacks_spaces, segment, split_tokens
+from .projector import Projector, Task, labels_task, tags_task
+from .tags import DOUBTFUL, Tagged
+
+Piece = tuple[bytes, list[dict[str, Any]]]
+_DOCUMENT_START = "-DOCSTART-"
+_COMMENT = re.compile(r"#(?!.*\s(?:O|[BIESLU]-\S+)\s*$)")  # a hashtag with a label is a word
+
+
+def _task(bitext: Bitext, line: int, make: Callable[[], Task], render: Callable[[Any], Piece], if_bad: bytes) -> Task:
+    """Locates errors, and reviews, at their line."""
+    try:
+        task = make()
+        if max(len(task.source), len(task.target)) > MAX_WORDS:
+            source, target = (segment(side).words if isinstance(side, str) else side for side in task[:2])
+            if max(len(source), len(target)) > MAX_WORDS:
+                raise InputError(too_long(source, target))
+    except InputError as error:
+        bitext.refuse(Record("", "", line), str(error))
+        return Task("", "", lambda _: (if_bad, []))
+
+    def finish(alignment: Any) -> Piece:
+        text, doubts = render(task.finish(alignment))
+        return text, [{"line": line, **doubt} for doubt in doubts]
+
+    return task._replace(finish=finish)
+
+
+def _run(projector: Projector, bitext: Bitext, tasks: Iterable[Task]) -> Iterator[Piece]:
+    return projector.run(tasks if bitext.is_rereadable else with_pauses(tasks))
+
+
+def project_lines(projector: Projector, bitext: Bitext) -> Iterator[Piece]:
+    """`marked-up source ||| plain target`, in any form of bitext, to a line of markup."""
+
+    def render(tagged: Any) -> Piece:
+        return tagged.text.replace("\n", "&#10;").encode(errors="backslashreplace") + b"\n", tagged.review
+
+    def tasks() -> Iterator[Task]:
+        for record in bitext.records():
+            projector.aligner.set_direction(bitext.options.source_lang, bitext.options.target_lang)
+            yield _task(bitext, record.line, partial(tags_task, record.source, record.target), render, b"\n")
+
+    return _run(projector, bitext, tasks())
+
+
+def project_json(projector: Projector, bitext: Bitext) -> Iterator[Piece]:
+    """JSON Lines to the same objects with the fields of `Projector.rows` added."""
+
+    def make(line: str) -> Task:
+        try:
+            row = json.loads(line or "null")
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not one JSON object a line ({error})") from None
+        if not isinstance(row, dict):
+            raise InputError("not one JSON object a line")
+        task = projector.row_task(row)
+        return task._replace(finish=lambda alignment: {**row, **task.finish(alignment)})
+
+    def render(row: dict[str, Any]) -> Piece:
+        doubts = _doubts(row.get("target_spans") or row.get("target_entities") or [])
+        return to_json_lines([row]), doubts + ([{"tag": row["review"]}] if row.get("review") else [])
+
+    lines = enumerate(read_lines(bitext.path, bitext.options.encoding), 1)
+    blank = Task("", "", lambda _: (b"\n", []))
+    return _run(
+        projector,
+        bitext,
+        (
+            _task(bitext, number, partial(make, line), render, b"\n") if line.strip() else blank
+            for number, line in lines
+        ),
+    )
+
+
+def _doubts(carried: list[dict[str, Any] | None]) -> list[dict[str, Any]]:
+    return [
+        {"index": at, **(span or {"confidence": None})}
+        for at, span in enumerate(carried)
+        if not span or span["confidence"] < DOUBTFUL
+    ]
+
+
+def project_conll(projector: Projector, bitext: Bitext, split: bool) -> Iterator[Piece]:
+    """CoNLL (a word first and its label last on each line) and the translations, a line each, to CoNLL with confidences."""
+    if bitext.target_path is None:
+        raise InputError(f"{bitext.path}: CoNLL input needs TARGET, a file with each sentence's translation on a line")
+
+    def render(result: dict[str, Any]) -> Piece:
+        rows = zip(result["target_words"], result["target_labels"], result["label_confidences"])
+        text = "".join(f"{word}\t{'-' if sure is None else sure}\t{label}\n" for word, label, sure in rows)
+        return text.encode() + b"\n", _doubts(result["target_entities"])
+
+    def make(words: list[str], labels: list[str], target: str) -> Task:
+        if not target.strip():
+            raise InputError("its translation is empty, which CoNLL cannot show")
+        tokens = split_tokens(target)
+        return labels_task(words, target if split or is_raw([tokens]) or lacks_spaces(tokens) else tokens, labels)
+
+    targets = read_lines(bitext.target_path, bitext.options.encoding)
+    rows = in_step(bitext.paths, _conll_sentences(bitext.path, bitext.options.encoding), targets, unit="sentences")
+    placeholder = b"-\t-\tO\n\n"
+    return _run(
+        projector,
+        bitext,
+        (
+            _task(bitext, line, partial(make, *sentence, target), render, placeholder)
+            for (line, *sentence), target in rows
+        ),
+    )
+
+
+def _conll_sentences(path: PathLike, encoding: str) -> Iterator[tuple[int, list[str], list[str]]]:
+    rows: list[list[str]] = []
+    for number, line in enumerate(chain(read_lines(path, encoding), [""]), 1):
+        cells = (
+            [cell.strip(" ") for cell in line.strip(" \t").split("\t")]
+            if "\t" in line.strip(" \t")
+            else split_tokens(line)
+        )
+        if not cells and rows:
+            is_numbered = all(len(row) > 2 and row[0] == str(at) for at, row in enumerate(rows, 1))
+            yield number - len(rows), [row[is_numbered] for row in rows], [row[-1] for row in rows]
+            rows = []
+        elif cells and cells[0] != _DOCUMENT_START and (rows or not _COMMENT.match(line)):
+            if len(cells) < 2:
+                raise InputError(f"{path}:{number}: expected a word and its label")
+            rows.append(cells)
+
+
+def project_memory(projector: Projector, bitext: Bitext, replace_tags: bool) -> Iterator[Piece]:
+    """TMX or XLIFF to the same bytes, with tags added to the targets. A target that has tags keeps them, unless `replace_tags`."""
+    with open_bytes(bitext.path) as file:
+        data = file.read()
+    reader = MemoryReader(bitext.path, bitext.options)
+
+    def tasks() -> Iterator[Task]:
+        done = 0
+        for source, target, line in reader.pairs(data[at : at + (1 << 16)] for at in range(0, len(data), 1 << 16)):
+            if not (source and target and target.text.strip()):
+                continue
+            projector.aligner.set_direction(bitext.options.source_lang, bitext.options.target_lang)
+            marked, old = (data[side.start : side.end].decode(reader.codec) for side in (source, target))
+            if "<" in marked:
+                before, done = data[done : target.start], target.end
+                make = partial(_retag, marked, old, replace_tags)
+                yield _task(bitext, line, make, partial(render, before), before + data[target.start : target.end])
+        yield Task("", "", lambda _: (data[done:], []))
+
+    def render(before: bytes, tagged: Any) -> Piece:
+        return before + tagged.text.encode(reader.codec, "xmlcharrefreplace"), tagged.review
+
+    return projector.run(tasks())
+
+
+def _retag(source: str, target: str, replace_tags: bool) -> Task:
+    old, wanted = parse_markup(target), parse_markup(source)
+    if not wanted.tags or (old.tags and not replace_tags):
+        differs = _count(old.tags) != _count(wanted.tags) and bool(wanted.tags)
+        kept = [
+            {"tag": "the target has other tags than the source, and was left as it is", "confidence": 0.0}
+        ] * differs
+        return Task("", "", lambda _: Tagged(target, kept))
+    return tags_task(source, old)
+
+
+def _count(tags: list[Tag]) -> int:
+    return sum(1 + _count(tag.children) for tag in tags)

@@ -1,0 +1,84 @@
+"""The likeliest run of target words for a run of source words, read from the matrix."""
+
+import bisect
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..words import Span
+
+_EVIDENCE_AGAINST = 0.3  # how much a word's links to other source words speak against having it inside
+_SUREST = 0.999
+
+
+class Found(NamedTuple):
+    start: int
+    stop: int
+    confidence: float
+    beats_nothing: bool  # whether it is likelier than that the words have no counterpart
+
+
+def best_span(matrix: np.ndarray, words: Span, allowed: np.ndarray | None = None) -> Found | None:
+    """If links are independent, the run [a, b] has the probability that a and b link to `words` and nothing beyond
+    them does. The confidence is the best run's share among all runs and none.
+
+    Args:
+        allowed: true at the target words that the run may hold. The result is None if there are none.
+    """
+    if words[0] >= words[1] or not matrix.shape[1] or (allowed is not None and not allowed.any()):
+        return None
+    inside = matrix[words[0] : words[1]].max(0).astype(float).clip(1e-9, _SUREST)
+    outside = np.maximum(matrix[: words[0]].max(0, initial=0), matrix[words[1] :].max(0, initial=0)).clip(0, _SUREST)
+    # Log odds against no counterpart: of a word at an edge of the run, and of one within it.
+    within = _EVIDENCE_AGAINST * np.log1p(-outside * (1 - inside)) - np.log1p(-inside)
+    edge = within + np.log(inside)
+    best, total = Found(0, 0, -np.inf, False), 0.0
+    opened, opened_at, all_opened = -np.inf, 0, -np.inf
+    free = [True] * len(edge) if allowed is None else allowed.tolist()
+    for at, (as_edge, as_middle) in enumerate(zip(edge.tolist(), within.tolist())):
+        total = _log_add(total, as_edge + _log_add(all_opened, 0.0))
+        all_opened = _log_add(all_opened + as_middle, as_edge)
+        if not free[at]:
+            opened = -np.inf
+            continue
+        if (odds := as_edge + max(opened, 0.0)) > best.confidence:
+            best = Found(opened_at if opened > 0 else at, at + 1, odds, odds > 0)
+        opened, opened_at = max((opened + as_middle, opened_at), (as_edge, at))
+    return best._replace(confidence=math.exp(best.confidence - total))
+
+
+def _log_add(one: float, other: float) -> float:
+    return max(one, other) + math.log1p(math.exp(-abs(one - other)))
+
+
+def disjoint_spans(matrix: np.ndarray, spans: list[Span], allowed: np.ndarray, insist: bool) -> list[Found | None]:
+    """Runs that do not overlap; the surest choose first. With `insist`, a poor run is better than none."""
+    found = [best_span(matrix, span, allowed) for span in spans]
+    free = allowed.copy()
+    order = sorted(range(len(spans)), key=lambda at: -(first.confidence if (first := found[at]) else 0))
+    for at in order:
+        run = found[at]
+        if run and not free[run.start : run.stop].all():
+            run = best_span(matrix, spans[at], free)
+        found[at] = run if run and (insist or run.beats_nothing) else None
+        if run and found[at]:
+            free[run.start : run.stop] = False
+    return found
+
+
+def best_gap(matrix: np.ndarray, gap: int, allowed: np.ndarray) -> tuple[int, float]:
+    """The gap between target words that the fewest links cross, for a gap between source words; and how clean it is."""
+    before, after = matrix[:gap].sum(0), matrix[gap:].sum(0)
+    crossing = np.append(0, after.cumsum()) + np.append(before[::-1].cumsum()[::-1], 0)
+    # Among equals, stay with the word that follows.
+    pull = np.append(matrix[gap], 0) if gap < len(matrix) else np.arange(len(crossing)) / len(crossing)
+    pull = pull if gap else -np.arange(len(crossing))
+    best = int(np.where(allowed, crossing - 0.1 * pull, np.inf).argmin())
+    return best, math.exp(-crossing[best] / 2)
+
+
+def words_in(offsets: list[Span], start: int, end: int) -> Span:
+    """The words that a run of characters touches."""
+    first = bisect.bisect_right(offsets, start, key=lambda span: span[1])
+    return first, max(first, bisect.bisect_left(offsets, end, key=lambda span: span[0])) if end > start else first
