@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -116,7 +117,7 @@ def link_lists(shapes: np.ndarray, chosen: np.ndarray) -> list[list[tuple[int, i
     """The sorted links of each pair, from a flat boolean array."""
     cells, starts = chosen_cells(shapes, chosen)
     links, edges = list(zip(cells[:, 0].tolist(), cells[:, 1].tolist())), starts.tolist()
-    return [links[start:stop] for start, stop in zip(edges, edges[1:])]
+    return [links[start:stop] for start, stop in pairwise(edges)]
 
 
 def link_cells(shapes: np.ndarray, links: Sequence[Sequence[Sequence[int]]]) -> np.ndarray:

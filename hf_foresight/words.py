@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import regex
@@ -85,8 +85,7 @@ def _segment_chunk(chunk: str) -> tuple[Span, ...]:
             at, original_at = at + len(after), original_at + len(before)
             original[at] = original_at
         cuts = {original[cut] for cut in cuts if cut in original}
-    edges = sorted(cuts)
-    return tuple(span for span in zip(edges, edges[1:]) if not _INVISIBLE.fullmatch(chunk, *span))
+    return tuple(span for span in pairwise(sorted(cuts)) if not _INVISIBLE.fullmatch(chunk, *span))
 
 
 def lacks_spaces(tokens: Sequence[str]) -> bool:

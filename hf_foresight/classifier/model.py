@@ -34,6 +34,7 @@ class ClassifierModel(Model):
     """
 
     model_type = "foresight-classifier"
+    normalization = "that of its inputs"
     batch_pairs = 500
 
     def __init__(

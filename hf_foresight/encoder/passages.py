@@ -10,6 +10,8 @@ _LONGEST_PART = 160  # source words
 
 def related_parts(agreed: np.ndarray, source_edges: list[int], target_edges: list[int]) -> list[Part]:
     """Group segments that share many of the (source, target) links in `agreed`. They may be in any order."""
+    agreed = agreed.copy()
+    agreed[np.ix_(np.array(source_edges[1:]) - 1, np.array(target_edges[1:]) - 1)] *= 0.3  # any two full stops match
     links = np.add.reduceat(np.add.reduceat(agreed, source_edges[:-1], 0), target_edges[:-1], 1)
     source_sizes, target_sizes = np.diff(source_edges), np.diff(target_edges)
     shorter = np.minimum(source_sizes[:, None], target_sizes)

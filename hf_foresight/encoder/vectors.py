@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Encoded(NamedTuple):
     words: Tensor  # (layers, words, width)
     pieces: Tensor  # (pieces, width), at one layer
     counts: np.ndarray  # the pieces of each word
-    edges: list[int]  # the words at which segments start, and the end
+    edges: list[int]  # the words at which sentences start, and the end
 
 
 class WordEncoder:
@@ -63,8 +63,11 @@ class WordEncoder:
         """Long text is encoded a sentence at a time, as the encoder was trained. Repeats are encoded once."""
         self._learn_pieces(sentences)
         pieces = [tuple(map(self._pieces.__getitem__, words)) for words in sentences]
-        edges = [self._segment(words, split) for words, split in zip(sentences, pieces)]
-        segments = [[split[start:stop] for start, stop in zip(cuts, cuts[1:])] for split, cuts in zip(pieces, edges)]
+        edges = [
+            self._segment(words, split, _SHORTEST_SENTENCE if len(words) > _SPLIT_ABOVE_WORDS else len(words) + 1)
+            for words, split in zip(sentences, pieces)
+        ]
+        segments = [[split[start:stop] for start, stop in pairwise(cuts)] for split, cuts in zip(pieces, edges)]
         # A segment's padding depends on its own length alone, so its vectors are the same in any batch.
         by_length = defaultdict(list)
         for segment in dict.fromkeys(chain.from_iterable(segments)):
@@ -76,7 +79,9 @@ class WordEncoder:
             for start in range(0, len(group), size):
                 vectors.update(zip(group[start : start + size], self._encode(group[start : start + size], length)))
         results = []
-        for split, cuts, parts in zip(pieces, edges, segments):
+        for sentence, split, cuts, parts in zip(sentences, pieces, edges, segments):
+            if len(sentence) <= _SPLIT_ABOVE_WORDS:  # encoded as one, but a sentence of it may lack a translation
+                cuts = self._segment(sentence, split, 3)
             words, small = zip(*map(vectors.__getitem__, parts))
             joined = (words[0], small[0]) if len(parts) == 1 else (torch.cat(words, 1), torch.cat(small))
             results.append(Encoded(*joined, np.array(list(map(len, split))), cuts))
@@ -90,19 +95,18 @@ class WordEncoder:
             rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(composed, add_special_tokens=False)]
             self._pieces.update(zip(new, (tuple(row[:_LONGEST_WORD]) for row in rows)))
 
-    def _segment(self, words: Sequence[str], pieces: Sequence[tuple[int, ...]]) -> list[int]:
+    def _segment(self, words: Sequence[str], pieces: Sequence[tuple[int, ...]], shortest: int) -> list[int]:
+        """Cut after sentences of at least `shortest` words, and wherever a segment grows too long for the encoder."""
         edges, length, ended = [0], 0, False
         for at, word in enumerate(words):
-            closes = bool(_CLOSING.fullmatch(word))
-            fits = min(at - edges[-1], len(words) - at + 1) >= _SHORTEST_SENTENCE and len(words) > _SPLIT_ABOVE_WORDS
-            if (ended and fits and not closes) or length + len(pieces[at]) > self._longest:
+            closes = ended and bool(_CLOSING.fullmatch(word))
+            is_cut = ended and not closes and min(at - edges[-1], len(words) - at + 1) >= shortest
+            if is_cut or length + len(pieces[at]) > self._longest:
                 edges.append(at)
                 length = 0
             length += len(pieces[at])
-            # `Mr.` and `17.` end no sentence.
-            ended = (ended and closes) or (
-                bool(_SENTENCE_END.search(word)) and not (2 <= len(word) <= 4 and word[-1] == ".")
-            )
+            is_abbreviation = 2 <= len(word) <= 3 and word[-1] == "."  # Mr. or 17.
+            ended = closes or (not word.isalnum() and not is_abbreviation and bool(_SENTENCE_END.search(word)))
         return [*edges, len(words)]
 
     def _encode(self, segments: list[tuple[tuple[int, ...], ...]], length: int) -> list[tuple[Tensor, Tensor]]:
