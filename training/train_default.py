@@ -11,10 +11,10 @@ from hf_foresight import Aligner, load_gold, score, train_classifier
 from hf_foresight.cli import report_errors
 
 MODELS = {
-    "default": {"layers": [2, 4, 6, 8], "shape": {"channels": 32, "depth": 3, "word_features": 48}, "epochs": 6},
+    "default": {"layers": [2, 4, 6, 8], "shape": {"channels": 32, "depth": 3, "word_features": 32}, "epochs": 6},
     "fast": {"layers": [3, 4, 5], "shape": {"channels": 24, "depth": 2, "word_features": 32}, "epochs": 5},
 }
-JAPANESE_COPIES = 3
+JAPANESE_COPIES = 2
 NOTES = """It reads the word similarities of LaBSE (Feng et al. 2022, Apache-2.0), which is downloaded on first use, and
 works for LaBSE's 109 languages. It was trained on the Czech-English Manual Word Alignment (David Mareček; CC BY-SA 4.0
 by a third party's account, unconfirmed) and on the development part of KFTT's Japanese-English alignments (Graham
@@ -61,7 +61,7 @@ def main(name, gold_folder, output):
     def result(threshold):
         return score([zip(*(matrix > threshold).nonzero()) for matrix in matrices], development)
 
-    threshold = min((0.3, 0.35, 0.4, 0.45, 0.5), key=lambda value: result(value)["aer"])
+    threshold = min((0.25, 0.3, 0.35, 0.4, 0.45, 0.5), key=lambda value: result(value)["aer"])
     aligner = Aligner(trained.model, threshold=threshold)
     aligner.settings.training = {
         "pairs": len(czech) + len(japanese),

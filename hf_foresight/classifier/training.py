@@ -35,7 +35,7 @@ class Schedule:
     learning_rate: float = 4e-3
     weight_decay: float = 0.05
     least_steps: int = 400
-    possible: float = 0.3
+    possible: float = 0.45
     seed: int = 0
 
 

@@ -52,7 +52,8 @@ class EncoderModel(Model):
             raise InputError(f"{name} has the layers 1 to {depth}, not {self.layers}")
         self.precision, self.settings = precision, settings or Settings(threshold=0.45)
         self.encoder = WordEncoder(folder, self.layers, choose_device(device), precision)
-        self.layout = Layout(2 + len(self.layers), 2 + len(TEMPERATURES) + 2 * len(self.layers), self.encoder.width)
+        count, last = len(self.layers), len(self.layers[-2:])
+        self.layout = Layout(2 + count + last, 4 + len(TEMPERATURES) + last + 2 * count, self.encoder.width)
 
     @classmethod
     def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> "EncoderModel":
@@ -130,8 +131,25 @@ class EncoderEvidence(Evidence):
         matches = 3 * piece_matches((source @ target.T).numpy(), *counts) - 1
         sizes = np.broadcast_arrays(np.log(counts[0])[:, None], np.log(counts[1]))
         probability = (directions[0] + directions[1]) / 2
+        # Without its sentence's mean, a word shows what sets it apart from its neighbours.
+        source, target = (_centred(_select(side.words[-2:], index)) for side, index in zip(self.sides, part))
+        centred = (source @ target.mT).numpy()
+        kin = [
+            plane for one, other in zip(source, target) for plane in _kinship(one, other, directions[0], directions[1])
+        ]
         return np.concatenate(
-            [[probability], 3 * cosines - 1, matches, sizes, directions, rivalry(cosines)], dtype=np.float32
+            [
+                [probability],
+                3 * cosines - 1,
+                3 * centred,
+                matches,
+                sizes,
+                directions,
+                kin,
+                rivalry(cosines),
+                rivalry(centred[-1:]),
+            ],
+            dtype=np.float32,
         )
 
     def words(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
@@ -139,6 +157,16 @@ class EncoderEvidence(Evidence):
             side.words[-1].numpy()[index] * side.words.shape[-1] ** 0.5 for side, index in zip(self.sides, part)
         )
         return source, target
+
+
+def _centred(vectors: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.normalize(vectors - vectors.sum(1, keepdim=True) / (vectors.shape[1] + 2), dim=-1)
+
+
+def _kinship(source: torch.Tensor, target: torch.Tensor, forward: np.ndarray, reverse: np.ndarray) -> list[np.ndarray]:
+    """How like a cell's word is to the word of its own side that the other one prefers: a particle to its verb."""
+    one, other = ((side @ side.T).fill_diagonal_(0) for side in (source, target))
+    return [4 * (one @ torch.from_numpy(forward)).numpy(), 4 * (torch.from_numpy(reverse) @ other).numpy()]
 
 
 def _select(vectors: torch.Tensor, index: np.ndarray) -> torch.Tensor:

@@ -1,0 +1,193 @@
+"""Every kind of model, through the command, `Aligner`, the pipeline and `datasets`."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import transformers
+from conftest import ROOT, launch, python
+from datasets import Dataset
+from toy import joined, make_gold, pharaoh, write_bitext
+
+from hf_foresight import Aligner, InputError, score
+
+TEST = make_gold(60, seed=2)
+COMMAND = [sys.executable, "-m", "hf_foresight"]
+
+
+def test_all_interfaces_give_the_same_links(any_model, toy, tmp_path, cli):
+    aligner = Aligner.from_pretrained(any_model)
+    batch = list(aligner.align_pairs(TEST))
+    links = [alignment.links for alignment in batch]
+    assert score(links, TEST)["aer"] < 0.08
+    assert cli("align", toy / "gold.tsv", "--model", any_model).splitlines() == list(map(pharaoh, links))
+    for row, together in zip(TEST[:8], batch):
+        alone = aligner.align(" ".join(row["source"]), " ".join(row["target"]))
+        assert alone.links == together.links and alone.matrix.dtype == np.float32
+        np.testing.assert_allclose(alone.matrix, together.matrix, atol=1e-4)
+    pipeline = transformers.pipeline("word-alignment", model=str(any_model))
+    assert [result["links"] for result in pipeline(Dataset.from_list(TEST))] == links
+    assert pipeline(TEST[0])["links"] == next(pipeline(iter(TEST)))["links"] == links[0] and pipeline([]) == []
+    pipeline.save_pretrained(tmp_path)
+    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".safetensors", ".md"}
+    assert [alignment.links for alignment in Aligner.from_pretrained(tmp_path).align_pairs(TEST)] == links
+
+
+def test_awkward_pairs_keep_their_place(any_model):
+    row, long = TEST[0], joined(make_gold(230))
+    pairs = [("", ""), ("a", ""), (["\u200b", *row["source"]], row["target"]), (["two words", "a\nb", ""], ["x"]), long]
+    empty, half, invisible, spaced, page = Aligner.from_pretrained(any_model).align_pairs(pairs)
+    assert (empty.links, half.links, half.matrix.shape, spaced.matrix.shape) == ([], [], (1, 0), (3, 1))
+    assert len({(a + 1, b) for a, b in row["sure"]} - set(invisible.links)) <= 1
+    assert len(long["source"]) > 1500 and np.isfinite(page.matrix).all() and page.matrix[-1].max() > 0
+
+
+def test_raw_text_and_direction(hmm):
+    row = TEST[0]
+    source, target = "  ".join(row["source"][:-1]).title() + ".", " ".join(row["target"])
+    alignment = Aligner.from_pretrained(hmm).align(source, target)
+    assert alignment.links == row["sure"]
+    assert [source[start:end] for start, end in alignment.source_offsets] == alignment.source_words
+    turned = Aligner.from_pretrained(hmm, source_lang="en", target_lang="de").align(target, source)
+    assert np.array_equal(turned.matrix, alignment.matrix.T)
+    with pytest.raises(InputError, match="de-en, not fr-en"):
+        Aligner.from_pretrained(hmm, source_lang="fr", target_lang="en")
+    with pytest.raises(InputError, match="4,096"):
+        Aligner.from_pretrained(hmm).align("a " * 4097, "b")
+
+
+@pytest.mark.parametrize("name", ["hmm", "foresight"])
+def test_a_swapped_file_is_refused_but_one_odd_line_is_not(name, request, tmp_path, cli):
+    model = request.getfixturevalue(name)
+    swapped = [{"source": row["target"], "target": row["source"]} for row in TEST]
+    path = write_bitext(tmp_path / "swapped.txt", swapped)
+    assert "swapped" in cli("align", path, "--model", model, fails=True)
+    assert cli("align", path, "--model", model, "--no-language-check").count("\n") == 60
+    assert cli("align", path, "--model", model, "--source-lang", "en").count("\n") == 60
+    assert cli("align", write_bitext(path, swapped[:1] + TEST), "--model", model).count("\n") == 61
+
+
+@pytest.mark.parametrize("name", ["hmm", "classifier"])
+def test_dataset_map_in_workers(name, request, tmp_path):
+    folder = shutil.copytree(request.getfixturevalue(name), tmp_path / "model")
+    aligner = Aligner.from_pretrained(folder, threshold=0.6)
+    expected = [list(map(list, alignment.links)) for alignment in aligner.align_pairs(TEST)]
+    mapped = Dataset.from_list(TEST).map(
+        lambda row: {"links": aligner.align(row["source"], row["target"]).links}, num_proc=2
+    )
+    assert list(mapped["links"]) == expected
+    before = pickle.dumps(aligner)
+    aligner.save_pretrained(folder)
+    assert len(before) < 1000 and pickle.dumps(Aligner.from_pretrained(folder, threshold=0.6)) != before
+
+
+def test_a_bad_line_overwrites_nothing_and_can_be_skipped(hmm, toy, tmp_path, cli):
+    (tmp_path / "in.txt").write_text((toy / "train.txt").read_text() + "no separator\n\nx ||| x\n")
+    (tmp_path / "out").write_text("good")
+    arguments = ("align", tmp_path / "in.txt", "--model", hmm, "-o", tmp_path / "out")
+    assert "in.txt:1201: no |||" in cli(*arguments, fails=True)
+    assert "--skip-bad" in cli("train", "hmm", tmp_path / "in.txt", "-o", tmp_path / "model", fails=True)
+    assert "in.txt:1201" in cli("train", "foresight", tmp_path / "in.txt", "-o", tmp_path / "model", fails=True)
+    assert "already reads" in cli(*arguments[:-1], tmp_path / "in.txt", fails=True)
+    assert (
+        sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out"]
+        and (tmp_path / "out").read_text() == "good"
+    )
+    cli(*arguments, "--skip-bad")
+    assert (tmp_path / "out").read_text().split("\n")[1200:] == ["", "", "0-0", ""] and "in.txt:1201" in cli.notes
+
+
+def test_damaged_and_foreign_folders(any_model, bert, toy, tmp_path, cli):
+    folder = shutil.copytree(any_model, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    arguments = ("align", toy / "gold.tsv", "--model")
+    for weights in folder.glob("*.safetensors"):
+        weights.write_bytes(weights.read_bytes()[:-100])
+        assert "damaged" in cli(*arguments, folder, fails=True)
+    (folder / "config.json").write_text(json.dumps({**config, "format_version": 99}))
+    assert "upgrade" in cli(*arguments, folder, fails=True)
+    assert "no hf_foresight model" in cli(*arguments, bert, fails=True)
+    assert "no config.json" in cli(*arguments, tmp_path, fails=True)
+    assert "choose another folder" in cli("train", "hmm", toy / "train.txt", "-o", bert, fails=True)
+
+
+@pytest.mark.parametrize("folder", sorted((ROOT / "tests/saved").glob("*/*/")), ids=str)
+def test_models_saved_by_earlier_releases_open(folder):
+    expected = json.loads((folder.parent / "expected.json").read_text())
+    matrix = Aligner.from_pretrained(folder).align(expected["source"], expected["target"]).matrix
+    np.testing.assert_allclose(matrix, expected[folder.name], atol=1e-3)
+
+
+def test_a_caller_on_a_pipe_gets_each_answer(hmm):
+    arguments = [*COMMAND, "align", "-", "--model", hmm]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
+        for row in TEST[:3]:
+            print(*row["source"], "|||", *row["target"], file=process.stdin)
+            assert process.stdout.readline().strip() == pharaoh(row["sure"])
+    assert process.returncode == 0
+
+
+def test_a_killed_run_resumes(hmm, toy, tmp_path, cli):
+    (tmp_path / "in.txt").write_text((toy / "train.txt").read_text() * 100)
+    arguments = ["align", tmp_path / "in.txt", "--model", hmm, "-o", tmp_path / "out", "--scores", tmp_path / "scores"]
+    with subprocess.Popen([*COMMAND, *arguments]) as process:
+        while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob(".scores*")):
+            time.sleep(0.005)
+        process.kill()
+    (partial,) = tmp_path.glob(".out*")
+    partial.write_bytes(partial.read_bytes() + b"0-0 1-")
+    cli(*arguments, "--resume")
+    assert "resuming after" in cli.notes and "after 0 " not in cli.notes and not list(tmp_path.glob(".*"))
+    assert (tmp_path / "out").read_text() == cli("align", toy / "train.txt", "--model", hmm) * 100
+    assert (tmp_path / "scores").read_text().count("\n") == 120_000
+
+
+def test_a_closed_pipe_and_a_full_disk(hmm, toy, tmp_path, cli):
+    (tmp_path / "in.txt").write_text((toy / "train.txt").read_text() * 20)
+    with subprocess.Popen(
+        [*COMMAND, "align", tmp_path / "in.txt", "--model", hmm], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+    assert "No space left" in cli("align", toy / "train.txt", "--model", hmm, "-o", "/dev/full", fails=True)
+
+
+def test_two_ranks_write_what_one_does(classifier, toy, tmp_path, cli):
+    launch("-m", "hf_foresight", "align", toy / "train.txt", "--model", classifier, "-o", tmp_path / "out", port=29611)
+    assert (tmp_path / "out").read_text() == cli("align", toy / "train.txt", "--model", classifier)
+
+
+def test_light_commands_import_no_torch(hmm, toy, tmp_path):
+    script = f"""
+import sys
+from hf_foresight.cli import build_parser, main
+build_parser().format_help()
+assert "numpy" not in sys.modules
+assert main(["score", "{toy}/gold.tsv", "{toy}/gold.tsv"]) == 0 and "numba" not in sys.modules
+assert main(["train", "hmm", "{toy}/train.txt", "-o", "{tmp_path}", "--links-out", "-"]) == 0
+assert main(["align", "{toy}/gold.tsv", "--model", "{hmm}", "--segment"]) == 0
+assert not {{"torch", "transformers", "datasets"}} & set(sys.modules)
+"""
+    assert "AER         0.00" in python("-c", script)
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import hf_foresight, transformers",
+        "from transformers import pipeline; import hf_foresight",
+        "from hf_foresight import ForesightModel",
+    ],
+)
+def test_importing_registers_in_any_order(imports, foresight):
+    script = f"""{imports}
+from transformers import AutoModel, pipeline
+print(type(AutoModel.from_pretrained("{foresight}")).__name__, pipeline("word-alignment", "{foresight}")("a", "b")["matrix"].shape)
+"""
+    assert python("-c", script) == "ForesightModel (1, 1)\n"

@@ -1,0 +1,153 @@
+import collections
+import csv
+import gzip
+import io
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from toy import LEXICON, make_gold
+
+from hf_foresight import Aligner, InputError, build_lexicon, extract_phrases
+from hf_foresight.phrases.moses import _write_number
+
+
+def read_table(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
+        rows = [line.removesuffix(" |||\n").split(" ||| ") for line in file]
+    return {(row[0], row[1]): ([*map(float, row[2].split())], row[3], [*map(float, row[-1].split())]) for row in rows}
+
+
+def consistent_pairs(source, target, links, longest=7):
+    """Every pair of spans that has a link inside and none that leaves it."""
+    spans = [
+        [range(a, b) for a, b in itertools.combinations(range(len(side) + 1), 2) if b - a <= longest]
+        for side in (source, target)
+    ]
+    for rows, columns in itertools.product(*spans):
+        if any(row in rows for row, _ in links) and all((row in rows) == (column in columns) for row, column in links):
+            yield " ".join(source[at] for at in rows), " ".join(target[at] for at in columns)
+
+
+@settings(max_examples=15)
+@given(st.sets(st.tuples(st.integers(0, 9), st.integers(0, 10)), max_size=9), st.sampled_from([2, 7, 10]))
+def test_hard_links_give_the_consistent_pairs(tmp_path_factory, links, longest):
+    path, pair = tmp_path_factory.mktemp("phrases") / "table", (list("abcabcdefa"), list("xyzxyzuvwxy"))
+    extract_phrases([pair], path, links=[links], max_length=longest)
+    counts = {key: numbers[2][2] for key, numbers in read_table(path).items()}
+    assert counts == collections.Counter(consistent_pairs(*pair, links, longest))
+    assert path.read_bytes().splitlines() == sorted(path.read_bytes().splitlines())
+
+
+@pytest.mark.parametrize(
+    "matrix", [[[0.9, 0.1, 0], [0.2, 0.7, 0.4], [0, 0.3, 0.8]], [[1, 0.5, 0, 0.1], [0, 0.25, 0.6, 1]]]
+)
+def test_weighted_counts_are_expectations_over_every_alignment(tmp_path, matrix):
+    matrix = np.array(matrix)
+    pair, cells = (list("abc")[: len(matrix)], list("wxyz")[: matrix.shape[1]]), list(np.ndindex(matrix.shape))
+    expected = collections.Counter()
+    for present in itertools.product([False, True], repeat=len(cells)):
+        probability = math.prod(matrix[cell] if on else 1 - matrix[cell] for cell, on in zip(cells, present))
+        for key in consistent_pairs(*pair, list(itertools.compress(cells, present))):
+            expected[key] += probability
+    expected = {key: count for key, count in expected.items() if count >= 0.001}
+    extract_phrases([pair], tmp_path / "table", matrices=[matrix], min_fraction=0.001)
+    table = read_table(tmp_path / "table")
+    assert {key: numbers[2][2] for key, numbers in table.items()} == pytest.approx(expected, rel=1e-4)
+    for (source, target), (scores, _, _) in table.items():
+        totals = [
+            sum(count for key, count in expected.items() if key[side] == text)
+            for side, text in ((1, target), (0, source))
+        ]
+        assert scores[::2] == pytest.approx([expected[source, target] / total for total in totals], rel=1e-4)
+
+
+def test_weighted_lexical_weights_by_hand(tmp_path):
+    extract_phrases([(["a"], ["x", "y"])], tmp_path / "table", matrices=[[[0.8, 0.4]]])
+    given_a, given_null = 0.8 / (0.8 + 0.4 + 0.2 * 0.6), 0.2 / (0.2 + 0.6)
+    scores, links, _ = read_table(tmp_path / "table")["a", "x"]
+    assert links == "0-0" and scores[1::2] == pytest.approx(
+        [0.8 * 0.8 + 0.2 * 1, 0.8 * given_a + 0.2 * given_null], rel=1e-4
+    )
+
+
+@given(st.floats(1e-37, 99_999))
+def test_numbers_are_written_as_printf_does(value):
+    text = np.zeros(30, np.uint8)
+    written = text[: _write_number(text, 0, value)].tobytes().decode()
+    assert float(written) == pytest.approx(value, rel=6e-6) and len(written) <= len(f"{value:g} ") + 1
+
+
+def test_the_moses_run_is_reproduced(data, tmp_path, cli):
+    moses = data / "moses"
+    arguments = (
+        moses / "train-data-clean.fr",
+        moses / "train-data-clean.en",
+        "--links",
+        moses / "aligned.grow-diag-final-and",
+    )
+    cli("phrases", *arguments, "-o", tmp_path / "table.gz")
+    ours, theirs = read_table(tmp_path / "table.gz"), read_table(moses / "phrase-table.gz")
+    assert list(ours) == list(theirs) and len(ours) == 41_320
+    assert [row[1:] for row in ours.values()] == [row[1:] for row in theirs.values()]
+    np.testing.assert_allclose([row[0] for row in ours.values()], [row[0] for row in theirs.values()], rtol=1e-3)
+    cli("lexicon", *arguments, "--format", "moses", "-o", tmp_path)
+    for name in ("lex.e2f", "lex.f2e"):
+        assert set((tmp_path / name).read_text().splitlines()) == set((moses / name).read_text().splitlines())
+
+
+def test_pruning_and_odd_tokens(tmp_path):
+    pairs = [(["that"], [",", "dass"])] * 2 + [(["that"], ["x", "das"]), (["|||"], ["a b", "c\n"]), ([], [])]
+    links = [[(0, 1)]] * 4 + [[]]
+    extract_phrases(pairs, tmp_path / "all", links=links)
+    table = read_table(tmp_path / "all")
+    assert {("that", "dass"), ("that", ", dass"), ("&#124;&#124;&#124;", "a&#32;b c&#10;")} < set(table)
+    for options in ({"min_count": 2}, {"top_k": 2}):
+        extract_phrases(pairs[:3], tmp_path / "some", links=links[:3], **options)
+        assert read_table(tmp_path / "some") == {key: table[key] for key in [("that", ", dass"), ("that", "dass")]}
+    assert (
+        extract_phrases([], tmp_path / "none", links=[])
+        == extract_phrases(pairs[:1], tmp_path / "none", links=[[]])
+        == 0
+    )
+    with pytest.raises(InputError, match="links:1: link 0-2 is outside"):
+        extract_phrases(pairs[:1], tmp_path / "none", links=[[(0, 2)]])
+
+
+def test_hard_is_the_models_links(toy, hmm, tmp_path, cli):
+    cli("align", toy / "gold.tsv", "--model", hmm, "-o", tmp_path / "links")
+    from_file = cli("phrases", toy / "gold.tsv", "--links", tmp_path / "links")
+    assert (
+        from_file
+        == cli("phrases", toy / "gold.tsv", "--model", hmm, "--hard")
+        != cli("phrases", toy / "gold.tsv", "--model", hmm)
+    )
+    assert "No space left" in cli("phrases", toy / "gold.tsv", "--model", hmm, "-o", "/dev/full", fails=True)
+
+
+def test_the_dictionary_finds_words_and_terms(hmm):
+    entries = build_lexicon(make_gold(600), Aligner.from_pretrained(hmm), top_k=1)
+    found = {entry.source: entry.target for entry in entries}
+    assert LEXICON.items() <= found.items()
+    terms = [entry for entry in entries if " " in entry.source]
+    assert terms and all(set(term.target.split()) == {LEXICON[word] for word in term.source.split()} for term in terms)
+
+
+def test_lexicon_files(hmm, tmp_path, cli):
+    (tmp_path / "in.txt").write_text('=SUM(A1) ||| a,"b\nNULL ||| x\n')
+    (tmp_path / "links").write_text("0-0\n0-0\n")
+    arguments = ("lexicon", tmp_path / "in.txt", "--links", tmp_path / "links")
+    cli(*arguments, "-o", tmp_path / "words.csv")
+    assert list(csv.reader(io.StringIO((tmp_path / "words.csv").read_text("utf-8-sig"))))[1][:3] == [
+        "'=SUM(A1)",
+        'a,"b',
+        "1.0",
+    ]
+    assert cli(*arguments, "--format", "marian") == 'a,"b =SUM(A1) 1.0000000\nx &#78;ULL 1.0000000\n'
+    word = next(iter(LEXICON))
+    (tmp_path / "in.txt").write_text(f"{word}. ||| {LEXICON[word]}.\n" * 2)
+    assert "not tokenized" in cli(*arguments, fails=True) and f"{word}.\t" in cli(*arguments, "--as-is")
+    assert f"\n{word}\t{LEXICON[word]}\t" in cli("lexicon", tmp_path / "in.txt", "--model", hmm)
