@@ -77,7 +77,8 @@ import sys, numpy as np
 random = np.random.default_rng(0)
 for block in range(int(sys.argv[1]) // 10_000):
     words = np.minimum(random.zipf(1.15, (10_000, 6)), 10**15).tolist()
-    sys.stdout.write("".join([f"s{a} s{b} s{c} s{d} s{e} s{f} ||| {b}t {a}t {c}t {d}t {f}t {e}t\\n" for a, b, c, d, e, f in words]))
+    lines = [f"s{a} s{b} s{c} s{d} s{e} s{f} ||| {b}t {a}t {c}t {d}t {f}t {e}t" for a, b, c, d, e, f in words]
+    print("\\n".join(lines))
 """
 
 

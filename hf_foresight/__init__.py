@@ -26,14 +26,14 @@ _EXPORTS = {
     "loaders": ["load_bitext", "load_europarl", "load_gold", "load_iwslt"],
     "phrases.api": ["build_lexicon", "extract_phrases"],
     "projection.projector": ["Projector"],
-    "recipes.classifier": ["train_classifier"],
+    "recipes.classifier": ["adapt_encoder", "train_classifier"],
     "recipes.foresight": ["train_foresight"],
     "recipes.recipe": ["Recipe"],
     "scoring": ["score"],
     "symmetrize": ["merge_links"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = ["AER_METRIC", *_MODULES]  # noqa: PLE0604
+__all__ = ["AER_METRIC", *_MODULES]
 
 if TYPE_CHECKING:
     from .aligner import Aligner as Aligner

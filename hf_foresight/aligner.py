@@ -103,7 +103,7 @@ class Aligner:
         """Align lazily and in order.
 
         Args:
-            pairs: each is `(source, target)`, or a mapping with those keys or language codes, or a row with `translation`.
+            pairs: `(source, target)`, or mappings with those keys, with language codes, or with `translation`.
             batch_size: how many pairs to read ahead and sort by length. It does not change the links.
         """
         work = batches(map(RowReader(self.read_options()), pairs), batch_size or self.model.batch_pairs)

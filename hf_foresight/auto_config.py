@@ -1,4 +1,4 @@
-"""Configs that let `AutoConfig` recognise the models that are no `PreTrainedModel`. They carry `config.json` as it is."""
+"""Configs that let `AutoConfig` recognise the models that are no `PreTrainedModel`."""
 
 from transformers import PreTrainedConfig
 

@@ -20,11 +20,12 @@ _DESCRIPTIONS = {
 
 def write_card(folder: Path, destination: Path, origin: Path | None = None, name: str | None = None) -> None:
     """Write the card of the model in `folder`, which is bound for `destination`. A card that the user wrote is kept."""
+    shown = destination.name if destination.is_absolute() else destination.as_posix()  # a card is public
     for place in filter(None, (destination, origin)):
         if (card := place / CARD_FILE).is_file() and _MARK.encode() not in (text := card.read_bytes()):
             break
     else:
-        text = model_card(json.loads((folder / CONFIG_FILE).read_bytes()), name or destination.name).encode()
+        text = model_card(json.loads((folder / CONFIG_FILE).read_bytes()), name or shown).encode()
     (folder / CARD_FILE).write_bytes(text)
 
 

@@ -86,7 +86,7 @@ def map_aligned(
 
 def link_matrices(pairs: Sequence[WordPair], numbered_links: Sequence[tuple[int, Any]], path: PathLike) -> Matrices:
     """0/1 matrices from lines of a file of links."""
-    links = [pair_links if any(pair) else [] for pair, (_, pair_links) in zip(pairs, numbered_links)]
+    links: list[Any] = [pair_links if any(pair) else [] for pair, (_, pair_links) in zip(pairs, numbered_links)]
     for pair, pair_links, (line, _) in zip(pairs, links, numbered_links):
         check_inside(pair_links, pair, path, line)
     shapes = sentence_lengths(pairs)

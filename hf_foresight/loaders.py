@@ -1,6 +1,7 @@
 """Corpora and gold as `datasets` objects.
 
-Every row has `source` and `target`, lists of words, and `source_text` and `target_text`. Gold adds `sure` and `possible`.
+Every row has `source` and `target`, lists of words, and `source_text` and `target_text`.
+Gold adds `sure` and `possible`.
 """
 
 import re
@@ -124,7 +125,7 @@ def load_gold(
     encoding: str = "utf-8",
     streaming: bool = False,
 ) -> Dataset | IterableDataset:
-    """Gold links from 0, as `sure` and, without those, `possible`. The arguments are those of `formats.gold.read_gold`."""
+    """Gold links from 0, as `sure` and, without those, `possible`. See `formats.gold.read_gold` for the arguments."""
     gold = read_gold(path, source, target, base=base, encoding=encoding)
     rows = [{**pair, **_row(pair["source"], pair["target"], split_tokens)} for pair in gold]
     dataset = Dataset.from_dict({name: [row[name] for row in rows] for name in GOLD_FEATURES}, GOLD_FEATURES)

@@ -21,6 +21,8 @@ Returns:
 
 
 class Aer(evaluate.Metric):
+    """Alignment error rate."""
+
     def _info(self) -> evaluate.MetricInfo:
         # Stored as Pharaoh lines: evaluate checks and encodes nested lists item by item, which is slow.
         links = datasets.Value("string")

@@ -20,7 +20,8 @@ class WordAlignmentPipeline(Pipeline):
     The settings of `Aligner` can be given when the pipeline is made, or with each call.
     """
 
-    _load_tokenizer = _load_processor = _load_image_processor = _load_feature_extractor = _load_video_processor = False
+    _load_tokenizer: Any = False
+    _load_processor = _load_image_processor = _load_feature_extractor = _load_video_processor = _load_tokenizer
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict, dict, dict]:
         if unknown := set(options).difference(_SETTINGS):
@@ -51,14 +52,14 @@ class WordAlignmentPipeline(Pipeline):
         )
         return next(results) if is_one else list(results) if isinstance(inputs, Sized) else results
 
-    def preprocess(self, inputs: Any, **unused: Any) -> Any:
-        return inputs
+    def preprocess(self, input_: Any, **unused: Any) -> Any:
+        return input_
 
-    def _forward(self, inputs: Any, **settings: Any) -> Any:
-        return self(inputs, **settings)
+    def _forward(self, input_tensors: Any, **settings: Any) -> Any:
+        return self(input_tensors, **settings)
 
-    def postprocess(self, outputs: Any, **unused: Any) -> Any:
-        return outputs
+    def postprocess(self, model_outputs: Any, **unused: Any) -> Any:
+        return model_outputs
 
     def save_pretrained(self, save_directory: Any, **unused: Any) -> None:  # type: ignore[override]
         """Saves no code, so the folder never needs `trust_remote_code`."""

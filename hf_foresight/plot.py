@@ -25,7 +25,7 @@ def alignment_svg(
     links: Iterable[Sequence[int]],
     gold: Mapping[str, Any] | None = None,
 ) -> str:
-    """With `gold`, its sure links are framed and its possible ones dashed; a wrong link is orange, a missed one dotted."""
+    """Sure gold links are framed and possible ones dashed; a wrong link is orange, and a missed one dotted."""
     chosen = {(row, column) for row, column in links}
     sure, possible = ({(row, column) for row, column in (gold or {}).get(kind, ())} for kind in ("sure", "possible"))
     wrong = chosen - sure - possible if gold else set()
@@ -35,7 +35,8 @@ def alignment_svg(
     width = round(max(lines_width, map_width) + _MARGIN)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-        f'font-family="sans-serif" font-size="{_FONT}" direction="ltr"><rect width="100%" height="100%" fill="white"/>{lines}{heat_map}</svg>'
+        f'font-family="sans-serif" font-size="{_FONT}" direction="ltr">'
+        f'<rect width="100%" height="100%" fill="white"/>{lines}{heat_map}</svg>'
     )
 
 
@@ -50,10 +51,13 @@ def _is_right_to_left(words: Sequence[str]) -> bool:
     return kinds.count("R") + kinds.count("AL") > kinds.count("L")
 
 
+def _isolated(word: str) -> str:
+    """The marks give a word its own direction."""
+    return f"\u2068{escape(word)}\u2069"
+
+
 def _word(word: str, name: str, place: str) -> str:
-    return (
-        f'<text class="{name}" {place}>\u2068{escape(word)}\u2069</text>'  # the isolates give a word its own direction
-    )
+    return f'<text class="{name}" {place}>{_isolated(word)}</text>'
 
 
 def _lines(
@@ -78,7 +82,8 @@ def _lines(
             else f'stroke="{_ORANGE if (row, column) in wrong else _BLUE}"'
         )
         parts.append(
-            f'<line class="s{row} t{column}" x1="{centres[0][row]:.0f}" y1="{_MARGIN + _FONT + 6}" x2="{centres[1][column]:.0f}" '
+            f'<line class="s{row} t{column}" x1="{centres[0][row]:.0f}" y1="{_MARGIN + _FONT + 6}" '
+            f'x2="{centres[1][column]:.0f}" '
             f'y2="{_MARGIN + _FONT + _LINE_HEIGHT - 2}" {style} stroke-width="{0.8 + 1.4 * matrix[row, column]:.1f}"/>'
         )
     return "".join(parts), width + _MARGIN
@@ -117,7 +122,7 @@ def _heat_map(
         parts.append(
             f'<rect class="s{row} t{column}" x="{x + 1}" y="{y + 1}" width="{_CELL - 2}" height="{_CELL - 2}" '
             f'fill="{_ORANGE if cell in wrong else _BLUE}" fill-opacity="{matrix[cell]:.2f}"{frame}>'
-            f"<title>\u2068{escape(source[row])}\u2069 – \u2068{escape(target[column])}\u2069: {matrix[cell]:.2f}</title></rect>"
+            f"<title>{_isolated(source[row])} – {_isolated(target[column])}: {matrix[cell]:.2f}</title></rect>"
         )
         if cell in chosen:
             parts.append(

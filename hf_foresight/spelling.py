@@ -94,7 +94,7 @@ def _hash_words(
 
 
 @kernel
-def similarity(first: int, second: int) -> float:
+def similarity(first: int, second: int) -> np.float32:
     """Dice's coefficient of two signatures, damped for short words, which match by chance."""
     return np.float32(2 * count_bits(first & second)) / np.float32(count_bits(first) + count_bits(second) + 2)
 

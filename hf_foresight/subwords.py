@@ -22,9 +22,7 @@ def load_splitter(name: str) -> Splitter:
             import sentencepiece
 
             processor = sentencepiece.SentencePieceProcessor(model_file=name)
-            return lambda text: [
-                (piece.begin, piece.end) for piece in processor.encode(text, out_type="immutable_proto").pieces
-            ]
+            return lambda text: processor.encode(text, return_type="offset_mapping")["offsets"]
         file = path / "tokenizer.json" if path.is_dir() else path
         tokenizer = Tokenizer.from_file(str(file)) if path.exists() else Tokenizer.from_pretrained(name)
     except ImportError:

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import regex
@@ -74,7 +74,7 @@ def _segment_chunk(chunk: str) -> tuple[Span, ...]:
     clusters = [chunk] if (is_composed := unicodedata.is_normalized("NFC", chunk)) else regex.findall(r"\X", chunk)
     composed = [unicodedata.normalize("NFC", cluster) for cluster in clusters]
     text = "".join(composed)
-    cuts = {0, *(end for _, end in WordBreaker(text, "und").segments())}
+    cuts = {0, *accumulate(map(len, WordBreaker(text, "und")))}  # its own offsets count UTF-16 units
     for hyphen in _HYPHENATED.finditer(text):
         cuts -= set(hyphen.span())
     for word in _OWN_WORD.finditer(text):

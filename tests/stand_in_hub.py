@@ -21,7 +21,7 @@ class Handler(BaseHTTPRequestHandler):
             request = json.loads(body)
             repo = f"{request.get('organization') or 'someone'}/{request['name']}"
             self.server.commits.setdefault(repo, [{}])
-            return self.reply({"url": f"{self.server.url}/{repo}"})
+            return self.reply({"url": f"{self.server.url}/{'spaces/' * (request.get('type') == 'space')}{repo}"})
         if "/preupload/" in self.path:
             return self.reply(
                 {
@@ -31,7 +31,7 @@ class Handler(BaseHTTPRequestHandler):
                     ]
                 }
             )
-        if found := re.match(r"/api/models/(.*)/commit/", self.path):
+        if found := re.match(r"/api/(?:models|spaces)/(.*)/commit/", self.path):
             commits = self.server.commits[found[1]]
             files = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
             commits.append(commits[-1] | {file["path"]: base64.b64decode(file["content"]) for file in files})

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from toy import joined, make_gold, pharaoh, write_gold
 from transformers import AutoModel
 
-from hf_foresight import Aligner, Projector, score, train_classifier
+from hf_foresight import Aligner, Projector, adapt_encoder, score, train_classifier
 from hf_foresight.classifier import features
 from hf_foresight.classifier.model import ClassifierModel
 from hf_foresight.classifier.networks import IMPOSSIBLE, Crf
@@ -155,6 +155,24 @@ def test_adapting_learns_a_style_and_leaves_the_original(classifier):
     assert error(adapted, restyled(TEST)) < 0.02 < error(start, restyled(TEST))
 
 
+def test_an_adapter_is_learnt_saved_and_merged(bert, tmp_path):
+    # In this gold a word belongs to the next word's translation, which the encoder cannot know.
+    rows = [{**row, "sure": [(a, (b + 1) % len(row["target"])) for a, b in row["sure"]]} for row in make_gold(800)]
+    adapted = adapt_encoder(str(bert), [1, 2], rows)
+    adapted.save_pretrained(tmp_path)
+
+    def likeness(aligner):
+        (evidence,) = aligner.model.evidence([(rows[0]["source"], rows[0]["target"])])
+        cosines = evidence.cosines(evidence.parts()[0])[-1]
+        return cosines[tuple(zip(*rows[0]["sure"]))].mean() - cosines.max(1).mean()
+
+    assert (
+        likeness(Aligner.from_pretrained(tmp_path))
+        == likeness(adapted)
+        > likeness(Aligner.from_encoder(str(bert), [1, 2])) + 0.1
+    )
+
+
 def test_a_page_is_aligned_as_well_as_its_sentences(encoder):
     aligner = Aligner.from_pretrained(encoder)
     assert error(aligner, [joined(TEST[:40])]) < error(aligner, TEST[:40]) + 0.02
@@ -200,8 +218,9 @@ def test_the_default_model_places_tags(default, source, expected):
 
 
 def test_the_default_model_is_adapted_by_one_command(default, tmp_path, cli):
-    rows = [{"source": ["I", "see", animal, "."], "target": ["Ich", "sehe", name, "."], "sure": [(0, 0), (1, 1), (2, 2)]} for animal, name in
-            [("cats", "Katzen"), ("dogs", "Hunde"), ("birds", "Vögel"), ("fish", "Fische")]]  # fmt: skip
+    animals = [("cats", "Katzen"), ("dogs", "Hunde"), ("birds", "Vögel"), ("fish", "Fische")]
+    links = [(0, 0), (1, 1), (2, 2)]
+    rows = [{"source": ["I", "see", a, "."], "target": ["Ich", "sehe", b, "."], "sure": links} for a, b in animals]
     cli("train", "classifier", write_gold(tmp_path / "gold.tsv", rows[1:]), "-o", tmp_path / "model")
     assert error(Aligner.from_pretrained(tmp_path / "model"), rows[:1]) == 0 < error(default, rows[:1])
 

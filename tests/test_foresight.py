@@ -71,7 +71,7 @@ def test_the_talks_model_follows_its_equations():
             total -= direction.output(target[step], state, context).log_softmax(0)[label]
             total -= 0.7 * weights[guide[step]].log() if step in guide else 0
             state = direction.decoder(torch.cat([target[step + 1], context]), state)
-    assert model(**inputs).loss == pytest.approx(total / (2 * len(row["source"]) + 2), rel=1e-5)
+    assert model(**inputs).loss.item() == pytest.approx(total.item() / (2 * len(row["source"]) + 2), rel=1e-5)
 
 
 @pytest.mark.parametrize("settings", [{}, {"talk": True}, {"foresight": "none", "translation_weight": 1}])
@@ -248,8 +248,8 @@ def test_any_model_teaches_and_an_encoder_gives_embeddings(toy, bert, encoder, t
     caplog.set_level("INFO", "hf_foresight")
     copy = shutil.copytree(bert, tmp_path / "bert")
     recipe = Recipe(
-        str(toy / "train.txt"), str(tmp_path / "model"), teacher=str(encoder), embeddings=str(copy), streaming=streaming,
-        max_steps=30, model=SMALL_MODEL, trainer={"warmup_steps": 2}, half_precision=True,
+        str(toy / "train.txt"), str(tmp_path / "model"), teacher=str(encoder), embeddings=str(copy),
+        streaming=streaming, max_steps=30, model=SMALL_MODEL, trainer={"warmup_steps": 2}, half_precision=True,
     )  # fmt: skip
     train_foresight(recipe)
     if not streaming:

@@ -80,10 +80,10 @@ def test_three_sentences_are_enough():
 
 
 def test_unseen_words_are_aligned_by_their_stem_and_spelling(hmm):
-    row = TEST[0]
-    source, target = ([f"{word}s" for word in row[side][:-1]] for side in ("source", "target"))
-    links = Aligner.from_pretrained(hmm).align(["Wolfram", *source], [*target, "wolframs"]).links
-    assert links == [(0, len(target)), *[(a + 1, b) for a, b in row["sure"][:-1]]]
+    aligner = Aligner.from_pretrained(hmm)
+    inflected = [{**row, "source": [f"{word}s" for word in row["source"][:-1]] + ["."]} for row in TEST]
+    assert error(aligner, inflected) < 0.05
+    assert aligner.align("Wolfram Москва .", "moskva wolframs .").links == [(0, 1), (1, 0), (2, 2)]
 
 
 def test_training_goes_on_with_new_text(hmm, tmp_path, cli):
@@ -119,7 +119,7 @@ def test_a_sample_is_announced_and_all_pairs_are_aligned(toy, tmp_path, cli):
 
 
 def test_a_pair_of_1500_words(hmm):
-    assert error(Aligner.from_pretrained(hmm), [joined(TRAIN[:230])]) < 0.1
+    assert error(Aligner.from_pretrained(hmm), [joined(TRAIN[:250])]) < 0.1
 
 
 def test_giza_nbest_lists_are_averaged_by_probability(tmp_path):

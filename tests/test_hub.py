@@ -27,7 +27,7 @@ for number, folder in enumerate(folders):
     exec(re.search("```python(.*?)```", open(hf_hub_download(repo, "README.md")).read(), re.S)[1])
 
 trainer = {"push_to_hub": True, "hub_model_id": "someone/running", "save_steps": 2}
-train_foresight(Recipe(corpus, scratch, teacher="hmm", max_steps=4, model=%r, trainer=trainer))
+train_foresight(Recipe(corpus, scratch, teacher="hmm", max_steps=4, model=SIZES, trainer=trainer))
 for commit in (1, 2, 3):
     assert Aligner.from_pretrained("someone/running", revision=f"{commit:040x}").align(*pair).matrix.size
 assert main(["align", corpus, "--model", "someone/missing"]) == 1
@@ -48,7 +48,7 @@ def test_every_kind_of_model_makes_the_round_trip(hub, toy, hmm, foresight, enco
     env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": "stand-in"}
     python(
         "-c",
-        SCRIPT % SMALL_MODEL,
+        SCRIPT.replace("SIZES", repr(SMALL_MODEL)),
         toy / "train.txt",
         tmp_path / "run",
         private,

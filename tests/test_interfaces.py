@@ -15,6 +15,7 @@ from datasets import Dataset
 from toy import joined, make_gold, pharaoh, write_bitext
 
 from hf_foresight import Aligner, InputError, score
+from hf_foresight.model import FORMAT_VERSION
 
 TEST = make_gold(60, seed=2)
 COMMAND = [sys.executable, "-m", "hf_foresight"]
@@ -39,7 +40,7 @@ def test_all_interfaces_give_the_same_links(any_model, toy, tmp_path, cli):
 
 
 def test_awkward_pairs_keep_their_place(any_model):
-    row, long = TEST[0], joined(make_gold(230))
+    row, long = TEST[0], joined(make_gold(250))
     pairs = [("", ""), ("a", ""), (["\u200b", *row["source"]], row["target"]), (["two words", "a\nb", ""], ["x"]), long]
     empty, half, invisible, spaced, page = Aligner.from_pretrained(any_model).align_pairs(pairs)
     assert (empty.links, half.links, half.matrix.shape, spaced.matrix.shape) == ([], [], (1, 0), (3, 1))
@@ -116,11 +117,13 @@ def test_damaged_and_foreign_folders(any_model, bert, toy, tmp_path, cli):
     assert "choose another folder" in cli("train", "hmm", toy / "train.txt", "-o", bert, fails=True)
 
 
-@pytest.mark.parametrize("folder", sorted((ROOT / "tests/saved").glob("*/*/")), ids=str)
-def test_models_saved_by_earlier_releases_open(folder):
-    expected = json.loads((folder.parent / "expected.json").read_text())
-    matrix = Aligner.from_pretrained(folder).align(expected["source"], expected["target"]).matrix
-    np.testing.assert_allclose(matrix, expected[folder.name], atol=1e-3)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_models_saved_by_every_release_open(version):
+    folder = ROOT / "tests" / "saved" / f"format-{version}"
+    expected = json.loads((folder / "expected.json").read_text())
+    for name, matrix in expected["matrices"].items():
+        alignment = Aligner.from_pretrained(folder / name).align(expected["source"], expected["target"])
+        np.testing.assert_allclose(alignment.matrix, matrix, atol=1e-3)
 
 
 def test_a_caller_on_a_pipe_gets_each_answer(hmm):
@@ -188,6 +191,7 @@ assert not {{"torch", "transformers", "datasets"}} & set(sys.modules)
 def test_importing_registers_in_any_order(imports, foresight):
     script = f"""{imports}
 from transformers import AutoModel, pipeline
-print(type(AutoModel.from_pretrained("{foresight}")).__name__, pipeline("word-alignment", "{foresight}")("a", "b")["matrix"].shape)
+matrix = pipeline("word-alignment", "{foresight}")("a", "b")["matrix"]
+print(type(AutoModel.from_pretrained("{foresight}")).__name__, matrix.shape)
 """
     assert python("-c", script) == "ForesightModel (1, 1)\n"

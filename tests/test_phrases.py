@@ -105,6 +105,8 @@ def test_pruning_and_odd_tokens(tmp_path):
     extract_phrases(pairs, tmp_path / "all", links=links)
     table = read_table(tmp_path / "all")
     assert {("that", "dass"), ("that", ", dass"), ("&#124;&#124;&#124;", "a&#32;b c&#10;")} < set(table)
+    extract_phrases(pairs[:3], tmp_path / "all", links=links[:3])
+    table = read_table(tmp_path / "all")
     for options in ({"min_count": 2}, {"top_k": 2}):
         extract_phrases(pairs[:3], tmp_path / "some", links=links[:3], **options)
         assert read_table(tmp_path / "some") == {key: table[key] for key in [("that", ", dass"), ("that", "dass")]}

@@ -58,9 +58,12 @@ def test_the_best_span_is_the_best_of_all(seed):
         ("<b>$A</b> $N $V $M.", "$n <b>$a</b> $m $v."),
         ('<A HREF="?x&amp;y"><i>$A </i>$N</A> $V $M.', '<A HREF="?x&amp;y">$n <i>$a</i></A> $m $v.'),
         ("<p>$A $N $V <!-- c --><b>$M</b>.</p><br>", "<p>$n $a <b>$m</b> $v.</p><br>"),
-        ('<x id="1"/>$A $N $V <bpt i="1">&lt;b&gt;</bpt>$M<ept i="1">&lt;/b&gt;</ept>.', '<x id="1"/>$n $a <bpt i="1">&lt;b&gt;</bpt>$m<ept i="1">&lt;/b&gt;</ept> $v.'),
+        (
+            '<x id="1"/>$A $N $V <bpt i="1">&lt;b&gt;</bpt>$M<ept i="1">&lt;/b&gt;</ept>.',
+            '<x id="1"/>$n $a <bpt i="1">&lt;b&gt;</bpt>$m<ept i="1">&lt;/b&gt;</ept> $v.',
+        ),
     ],
-)  # fmt: skip
+)
 def test_tags(projector, source, expected):
     tagged = projector.tags(fill(source), fill("$n $a $m $v."))
     assert tagged.text.replace("<!-- c -->", "") == fill(expected) and tagged.text.count("<") == source.count("<")
@@ -158,8 +161,10 @@ def test_the_command_on_lines_json_and_conll(hmm, tmp_path, cli):
     "document",
     [
         "<?xml version='1.0'?>\r\n<!-- é --><xliff><file><trans-unit id='1'><source><g id='1'>$A</g> $N</source>\r\n"
-        "<target state='new'>$n [<g id='1'>]$a[</g>] &#34;</target></trans-unit><trans-unit><source><x/>$A</source><target/>"
-        "</trans-unit><trans-unit><source><g>$A</g> $N</source><target><g>$n</g> $a</target></trans-unit></file></xliff>",
+        "<target state='new'>$n [<g id='1'>]$a[</g>] &#34;</target></trans-unit>"
+        "<trans-unit><source><x/>$A</source><target/>"
+        "</trans-unit><trans-unit><source><g>$A</g> $N</source><target><g>$n</g> $a</target>"
+        "</trans-unit></file></xliff>",
         "<tmx><header srclang='de'/><tu><tuv xml:lang='en'><seg>$n [<hi>]$a[</hi>]</seg></tuv>"
         "<tuv xml:lang='de'><seg><hi>$A</hi> $N</seg></tuv></tu></tmx>\n",
     ],

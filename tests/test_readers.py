@@ -21,7 +21,8 @@ TMX = """<?xml version="1.0"?><!DOCTYPE tmx SYSTEM "tmx14.dtd"><tmx><header srcl
 <tu><tuv xml:lang="en-GB"><seg>&quot; hello "</seg></tuv><tuv xml:lang="de-DE"><seg><bpt i="1">&lt;b></bpt>Grüß<ept i="1">&lt;/b></ept> dich ,</seg></tuv></tu>
 <tu/><tu><tuv xml:lang="de-DE"><seg>ja ; gut</seg></tuv><tuv xml:lang="en-GB"><seg>fine</seg></tuv></tu></body></tmx>"""  # noqa: E501
 XLIFF = """<xliff version="1.2"><file source-language="de" target-language="en"><body>
-<trans-unit><source><g id="1">Grüß</g> dich ,</source><target>" hello "</target><alt-trans><target>hi</target></alt-trans>
+<trans-unit><source><g id="1">Grüß</g> dich ,</source><target>" hello "</target>
+<alt-trans><target>hi</target></alt-trans>
 </trans-unit><trans-unit><source/></trans-unit><trans-unit><source>ja ; gut</source><target>fine</target></trans-unit>
 </body></file></xliff>"""
 FORMS = {
@@ -30,8 +31,9 @@ FORMS = {
     "tabs.txt": 'Grüß dich ,\t" hello "\n\t\nja ; gut\tfine\n',
     "a.tsv": 'id\tTarget\t Source\n1\t" hello "\tGrüß dich ,\n2\t\t\n3\tfine\tja ; gut\n',
     "a.csv": '"Grüß dich ,",""" hello """\n,\nja ; gut,fine\n',
-    "titled.csv": 'My corpus;\n;\nDE;EN\nGrüß dich ,;""" hello """\n;\n"ja ; gut";fine\n',
-    "a.jsonl": '{"source": "Grüß dich ,", "target": "\\" hello \\""}\n\n{"SOURCE": ["ja", ";", "gut"], "target": "fine"}\n',
+    "titled.csv": 'My corpus;\n;\nGerman;EN\nGrüß dich ,;""" hello """\n;\n"ja ; gut";fine\n',
+    "a.jsonl": '{"source": "Grüß dich ,", "target": "\\" hello \\""}\n\n'
+    '{"SOURCE": ["ja", ";", "gut"], "target": "fine"}\n',
     "a.tmx": TMX,
     "a.xlf": XLIFF,
     "two.xliff": XLIFF.replace("trans-unit", "segment")
@@ -141,7 +143,7 @@ def test_offsets_slice_the_text_and_miss_no_letter(text):
         "我|喜欢|读书|。",
         "ผม|ชอบ|อ่าน|หนังสือ",
         "Café|,| 학교에| 간다|.",
-        "ガラス|が|ございます",
+        "ガラス|が|好き|です",
     ],
 )
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

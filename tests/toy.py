@@ -1,4 +1,4 @@
-"""An invented language pair with known links: a word-for-word code that puts adjectives after nouns, and the verb last."""
+"""An invented language pair with known links: word for word, but with adjectives after nouns and the verb last."""
 
 import random
 

@@ -9,7 +9,7 @@ tokenizer: { min_count: 5 }
 model: { embedding_size: 160 }
 max_steps: 5000
 half_precision: true
-output: runs/foresight-de-en
+output: model_cards/foresight-de-en
 license: cc-by-sa-4.0
 notes: >-
   Trained on 40,000 pairs of Europarl (Koehn 2005), model-labelled by hf_foresight's default model, whose card names

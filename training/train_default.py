@@ -7,7 +7,7 @@ import argparse
 import random
 from pathlib import Path
 
-from hf_foresight import Aligner, load_gold, score, train_classifier
+from hf_foresight import Aligner, adapt_encoder, load_gold, score, train_classifier
 from hf_foresight.cli import report_errors
 
 MODELS = {
@@ -16,7 +16,8 @@ MODELS = {
 }
 JAPANESE_COPIES = 2
 NOTES = """It reads the word similarities of LaBSE (Feng et al. 2022, Apache-2.0), which is downloaded on first use, and
-works for LaBSE's 109 languages. It was trained on the Czech-English Manual Word Alignment (David Mareček; CC BY-SA 4.0
+works for LaBSE's 109 languages. A low-rank adapter for the encoder, and the classifier, were
+trained on the Czech-English Manual Word Alignment (David Mareček; CC BY-SA 4.0
 by a third party's account, unconfirmed) and on the development part of KFTT's Japanese-English alignments (Graham
 Neubig; CC BY-SA 3.0). XL-WA's development sets (Martelli et al. 2023) chose the settings and the threshold, and trained
 no weights. It follows its gold in leaving some function words unaligned."""
@@ -49,7 +50,7 @@ def main(name, gold_folder, output):
     ]
     trained = train_classifier(
         rows,
-        [Aligner.from_encoder("sentence-transformers/LaBSE", settings["layers"])],
+        [adapt_encoder("sentence-transformers/LaBSE", settings["layers"], czech + japanese)],
         shape=settings["shape"],
         word_scripts=["Hiragana", "Katakana"],
         epochs=settings["epochs"],

@@ -12,7 +12,7 @@ from .features import Batch, first_planes
 IMPOSSIBLE = -30.0
 
 
-def _convolve(convolution: nn.Conv2d, cells: Tensor) -> Tensor:
+def _convolve(convolution: nn.Module, cells: Tensor) -> Tensor:
     """On (batch, source, target, channels), the layout that is fastest on a CPU."""
     return convolution(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 

@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def report_errors(run: Callable[[], object]) -> int:
-    """Show the library's notes on stderr, turn an error that the user can act on into one line, and give the exit status."""
+    """Show notes on stderr, turn an error that the user can act on into one line, and give the exit status."""
     notes, logger = logging.StreamHandler(), logging.getLogger("hf_foresight")
     notes.setFormatter(logging.Formatter("note: %(message)s"))
     logger.addHandler(notes)

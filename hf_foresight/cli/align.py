@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--matrix", action="store_true", help="write JSON Lines with every cell's probability")
     parser.add_argument(
         "--subwords", nargs="+", metavar="TOKENIZER",
-        help="count the pieces of this tokenizer, or of one for each side: a Hub id, a folder, tokenizer.json or a .model",
+        help="count the pieces of this tokenizer, or of one a side: a Hub id, tokenizer.json or a .model",
     )  # fmt: skip
     options.add_side_outputs(parser)
     parser.add_argument("--links", nargs="+", default=[], metavar="FILE", help="for a classifier trained on such files")

@@ -9,11 +9,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--private", action="store_true", default=None, help="if the repository is new")
     parser.add_argument("--revision", help="the branch to commit to")
     parser.add_argument("--message", help="the commit message")
+    parser.add_argument("--space", action="store_true", help="FOLDER is a metric, such as evaluation/aer")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..hub import push_folder
+    from ..hub import push_folder, push_metric
 
     where = {"private": arguments.private, "revision": arguments.revision}
-    print(push_folder(arguments.folder, arguments.repo_id, commit_message=arguments.message, **where))
+    push = push_metric if arguments.space else push_folder
+    print(push(arguments.folder, arguments.repo_id, commit_message=arguments.message, **where))

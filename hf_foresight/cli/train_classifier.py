@@ -58,9 +58,9 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError("--window is for --kind maxent")
         settings["shape"] = {"window": arguments.window}
     start = Aligner.from_pretrained(arguments.init) if arguments.init else None
-    languages = {"source_lang": bitext.options.source_lang, "target_lang": bitext.options.target_lang}
+    settings |= {"source_lang": bitext.options.source_lang, "target_lang": bitext.options.target_lang}
     aligner = train_classifier(
-        gold, inputs, links, kind=arguments.kind, start=start, seed=abs(arguments.seed), **languages, **settings
+        gold, inputs, links, kind=arguments.kind, start=start, seed=abs(arguments.seed), **settings
     )
     aligner.settings.training |= {"data": Path(bitext.path).name, "license": arguments.license}
     aligner.save_pretrained(arguments.output)

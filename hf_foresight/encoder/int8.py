@@ -29,14 +29,6 @@ class Int8Linear(nn.Module):
         return products.view(torch.float32).unflatten(0, inputs.shape[:-1])
 
 
-def quantize_layers(module: nn.Module) -> None:
-    for name, child in module.named_children():
-        if isinstance(child, nn.Linear):
-            setattr(module, name, Int8Linear(child))
-        else:
-            quantize_layers(child)
-
-
 @kernel
 def _quantize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     integers, scales = np.empty(values.shape, np.int8), np.empty(len(values), np.float32)

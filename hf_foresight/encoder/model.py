@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 
 from ..devices import choose_device
 from ..errors import InputError
 from ..evidence import Evidence, Layout, Part
 from ..matrices import Matrices
-from ..model import Model, Settings
+from ..model import WEIGHTS_FILE, Model, Settings
 from ..words import WordPair
 from .loading import LABSE, count_layers, fetch
 from .passages import related_parts
@@ -27,6 +28,7 @@ class EncoderModel(Model):
     Args:
         name: a Hub id or a folder. Saving records the name and the revision, and copies no weights.
         layers: whose word similarities are compared. By default those at 1/3, 1/2 and 2/3 of the depth.
+        adapter: from `fit_adapter`. It is saved with the model.
     """
 
     model_type = "foresight-encoder"
@@ -42,34 +44,32 @@ class EncoderModel(Model):
         device: str | None = None,
         precision: str = "auto",
         settings: Settings | None = None,
+        adapter: dict[str, torch.Tensor] | None = None,
     ) -> None:
         folder = fetch(str(name), revision)
         is_local = Path(name).is_dir()
-        self.name, self.revision = (str(folder), None) if is_local else (name, folder.name)
+        self.name, self.revision = str(folder) if is_local else name, None if is_local else folder.name
         depth = count_layers(folder)
         self.layers = sorted(set(layers or [max(1, round(depth * share)) for share in (1 / 3, 1 / 2, 2 / 3)]))
         if self.layers[0] < 0 or not 0 < self.layers[-1] <= depth:
             raise InputError(f"{name} has the layers 1 to {depth}, not {self.layers}")
         self.precision, self.settings = precision, settings or Settings(threshold=0.45)
-        self.encoder = WordEncoder(folder, self.layers, choose_device(device), precision)
+        self.adapter = adapter or {}
+        self.encoder = WordEncoder(folder, self.layers, choose_device(device), precision, self.adapter)
         count, last = len(self.layers), len(self.layers[-2:])
         self.layout = Layout(2 + count + last, 4 + len(TEMPERATURES) + last + 2 * count, self.encoder.width)
 
     @classmethod
     def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> "EncoderModel":
-        return cls(
-            config["encoder"],
-            config["layers"],
-            config["revision"],
-            device,
-            config["precision"],
-            Settings.from_config(config),
-        )
+        adapter = load_file(folder / WEIGHTS_FILE) if config["has_adapter"] else None
+        named = config["encoder"], config["layers"], config["revision"]
+        return cls(*named, device, config["precision"], Settings.from_config(config), adapter)
 
     def save(self, folder: Path) -> None:
-        self.write_config(
-            folder, encoder=self.name, revision=self.revision, layers=self.layers, precision=self.precision
-        )
+        if self.adapter:
+            save_file(self.adapter, folder / WEIGHTS_FILE)
+        named = {"encoder": self.name, "revision": self.revision, "layers": self.layers}
+        self.write_config(folder, **named, precision=self.precision, has_adapter=bool(self.adapter))
 
     def predict(self, pairs: Sequence[WordPair]) -> Matrices:
         forward, reverse = (

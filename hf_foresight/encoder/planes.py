@@ -30,7 +30,7 @@ def posteriors(cosines: np.ndarray, temperature: float = TEMPERATURES[0]) -> tup
 
 
 def rivalry(cosines: np.ndarray) -> np.ndarray:
-    """(layers, source, target) to four planes a layer: the softmax over columns and rows, and the gaps to their best."""
+    """Four planes for each layer's cosines: the softmax over columns and over rows, and the gaps to their best."""
     gaps = np.stack([cosines - cosines.max(1, keepdims=True), cosines - cosines.max(2, keepdims=True)], 1)
     shares = np.exp(gaps / np.float32(_SOFTMAX_TEMPERATURE))
     shares[:, 0] /= shares[:, 0].sum(1, keepdims=True)

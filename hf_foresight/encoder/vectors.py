@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from ..errors import InputError
 from . import int8
+from .adapter import linear_layers, merge_adapter
 from .loading import load_network, load_tokenizer
 
 _SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$")
@@ -39,19 +40,24 @@ class WordEncoder:
     precision: `auto` is half on a GPU, int8 on a CPU where that is faster, else `float32`.
     """
 
-    def __init__(self, folder: Path, layers: Sequence[int], device: torch.device, precision: str = "auto") -> None:
+    def __init__(
+        self, folder: Path, layers: Sequence[int], device: torch.device, precision: str, adapter: Mapping[str, Tensor]
+    ) -> None:
         if precision not in ("auto", "float32"):
             raise InputError(f"the precision is auto or float32, not {precision!r}")
         self.layers, self.device = list(layers), device
-        self.tokenizer = load_tokenizer(folder)
         self.network = load_network(folder, max(layers))
         self.width: int = self.network.config.hidden_size
-        if precision == "auto" and device.type == "cpu" and int8.is_faster():
-            int8.quantize_layers(self.network)
-            for parameter in self.network.parameters():  # lets go of the mapped file, whose pages count as memory
-                parameter.data = parameter.data.clone()
+        use_int8 = precision == "auto" and device.type == "cpu" and int8.is_faster()
+        for name in linear_layers(self.network):  # one at a time, to keep the peak of memory low
+            merge_adapter(self.network.get_submodule(name), name, adapter)
+            if use_int8:
+                self.network.set_submodule(name, int8.Int8Linear(self.network.get_submodule(name)))
+        for parameter in self.network.parameters() if use_int8 else ():
+            parameter.data = parameter.data.clone()  # lets go of the mapped file, whose pages count as memory
         self.network.to(device, torch.float16 if precision == "auto" and device.type == "cuda" else torch.float32)
         self._batch_pieces = 1024 if device.type == "cpu" else 32_768
+        self.tokenizer = load_tokenizer(folder)
         marked = self.tokenizer.encode("a")
         ids, special = marked.ids, marked.special_tokens_mask
         self._prefix, self._suffix = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
@@ -84,7 +90,7 @@ class WordEncoder:
                 cuts = self._segment(sentence, split, 3)
             words, small = zip(*map(vectors.__getitem__, parts))
             joined = (words[0], small[0]) if len(parts) == 1 else (torch.cat(words, 1), torch.cat(small))
-            results.append(Encoded(*joined, np.array(list(map(len, split))), cuts))
+            results.append(Encoded(joined[0], joined[1], np.array(list(map(len, split))), cuts))
         return results
 
     def _learn_pieces(self, sentences: Sequence[Sequence[str]]) -> None:

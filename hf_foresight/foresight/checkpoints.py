@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 _TENSORS, _SETTINGS, _STATE = "optimizer.safetensors", "optimizer.json", "trainer_state.json"
 
 
-def save_optimizer(folder: Path, optimizer: torch.optim.Optimizer, scheduler: Any, total_steps: int) -> None:
+def save_optimizer(folder: Path, optimizer: Any, scheduler: Any, total_steps: int) -> None:
     saved = optimizer.state_dict()
     tensors = {f"{index}.{name}": value for index, state in saved["state"].items() for name, value in state.items()}
     save_file({name: value.contiguous() for name, value in tensors.items() if value is not None}, folder / _TENSORS)
@@ -18,7 +18,7 @@ def save_optimizer(folder: Path, optimizer: torch.optim.Optimizer, scheduler: An
     (folder / _SETTINGS).write_text(json.dumps(settings))
 
 
-def load_optimizer(folder: Path, optimizer: torch.optim.Optimizer, scheduler: Any) -> None:
+def load_optimizer(folder: Path, optimizer: Any, scheduler: Any) -> None:
     settings = json.loads((folder / _SETTINGS).read_text())
     state: dict[int, dict[str, torch.Tensor]] = {}
     for key, value in load_file(folder / _TENSORS).items():

@@ -73,7 +73,7 @@ class ForesightModel(PreTrainedModel):
         if self.training and self.config.word_dropout:
             hidden = (torch.rand(ids.shape[:2], device=ids.device) < self.config.word_dropout) & (ids[..., 0] > UNKNOWN)
             ids = torch.cat([ids[..., :1].masked_fill(hidden[..., None], UNKNOWN), ids[..., 1:]], -1)
-        table = self.embeddings[direction % len(self.embeddings)].weight
+        table = cast(Tensor, self.embeddings[direction % len(self.embeddings)].weight)
 
         def add_up(table: Tensor, rows: Tensor, slots: slice) -> Tensor:
             shares = weights[..., slots].flatten(0, 1)

@@ -1,4 +1,4 @@
-"""Start from a multilingual encoder's table of embeddings, cut to the corpus and reduced. The encoder is not needed later."""
+"""Start from a multilingual encoder's table of embeddings, cut to the corpus and reduced."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -22,7 +22,7 @@ _DEVIATION = 0.2
 def model_with_embeddings(
     name: str, config: ForesightConfig, pairs: Iterable[WordPair], linked: Iterable[tuple[str, str]], **vocabulary: Any
 ) -> ForesightModel:
-    """The encoder's pieces that the corpus uses become the sub-words, with fixed vectors. Words and stems learn the rest.
+    """The encoder's pieces that the corpus uses become sub-words with fixed vectors. Words and stems learn the rest.
 
     Args:
         linked: source and target words that are linked in the guides. The reduction keeps what they share.
@@ -48,8 +48,8 @@ def model_with_embeddings(
     config.fixed_pieces = len(table)
     model = ForesightModel(config, ForesightTokenizer.train(pairs, **{**vocabulary, "subwords": pieces}))
     model.piece_table.copy_(functional.normalize(table, dim=-1) * _DEVIATION * config.embedding_size**0.5)
-    for embedding in model.embeddings:
-        embedding.weight.data *= 0.1
+    for weight in model.embeddings.parameters():
+        weight.data *= 0.1
     return model
 
 

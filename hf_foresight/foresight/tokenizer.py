@@ -54,6 +54,11 @@ class ForesightTokenizer:
         self._slots = 2 + _PIECES if pieces else 1
         self._forget()
 
+    def _forget(self) -> None:
+        self._cache: tuple[dict[str, int], dict[str, int]] = ({}, {})
+        self._rows: np.ndarray = np.zeros((len(SPECIALS), self._slots), np.int64)
+        self._rows[:, 0] = range(len(SPECIALS))
+
     @classmethod
     def train(
         cls, pairs: Iterable[WordPair], max_words: int = 30_000, min_count: int = 3, subwords: int | Tokenizer = 4000
@@ -103,11 +108,6 @@ class ForesightTokenizer:
         index[:, 1:][np.arange(index.shape[1] - 1) < lengths[:, None]] = [cache[word] for word in words]
         index[:, 0], index[np.arange(len(index)), lengths + 1] = BEGIN, END
         return torch.from_numpy(self._rows[index])
-
-    def _forget(self) -> None:
-        self._cache: tuple[dict[str, int], dict[str, int]] = ({}, {})
-        self._rows = np.zeros((len(SPECIALS), self._slots), np.int64)
-        self._rows[:, 0] = range(len(SPECIALS))
 
     def _describe(self, written: list[str], side: int) -> np.ndarray:
         words, ids = [bare(fold(word)) for word in written], self._word_ids[side]

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow.compute
@@ -94,7 +94,7 @@ class ForesightTrainer(Trainer):
         if self.lr_scheduler is None and (self.time_limit or self.args.lr_scheduler_type == "warmup_stable_decay"):
             warmup = self.args.get_warmup_steps(num_training_steps)
             self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(
-                optimizer or self.optimizer,
+                cast(Any, optimizer or self.optimizer),
                 lambda step: rate_factor(step, warmup, self.state.max_steps or num_training_steps),
             )
             self._created_lr_scheduler = True
@@ -133,10 +133,10 @@ class ForesightTrainer(Trainer):
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
         """AER, precision, recall, F1 and SAER, with the links made as `Aligner` makes them."""
-        rows = self.eval_dataset if eval_dataset is None else eval_dataset
+        rows: Any = self.eval_dataset if eval_dataset is None else eval_dataset
         if rows is None or isinstance(rows, dict):
             return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
-        rows = list(self.eval_dataset[rows] if isinstance(rows, str) else rows)  # type: ignore[index]
+        rows = list(cast(Any, self.eval_dataset)[rows] if isinstance(rows, str) else rows)
         started, predictor = time.monotonic(), ForesightPredictor(self.network)
         matrices = predictor.predict([word_pair(row) for row in rows])
         links = link_lists(

@@ -87,7 +87,7 @@ class Bitext:
                     unspaced[side] += isinstance(sentence, str) and lacks_spaces(split_tokens(sentence))
                 if max(unspaced) > seen / 2:
                     raise InputError(
-                        f"{self.path}:{record.line}: the text has no spaces between its words; add --segment to split it"
+                        f"{self.path}:{record.line}: the text has no spaces between its words; add --segment"
                     )
             yield record
 

@@ -68,7 +68,10 @@ def read_gold(
         else:
             rows = [parse_links(line, path, number) for number, line in enumerate(lines, 1)]
         base = _index_base(path, rows, pairs) if base is None else base
-        rows = [LinkLine(*(shifted(links, base, path, row.line) for links in row[:2]), row.line) for row in rows]
+        rows = [
+            LinkLine(shifted(sure, base, path, line), shifted(possible, base, path, line), line)
+            for sure, possible, line in rows
+        ]
     return _join(path, rows, text.path if text else path, pairs)
 
 
@@ -112,7 +115,7 @@ def _join(path: PathLike, rows: list[LinkLine], text_path: PathLike, pairs: list
 
 def _read_tsv(path: PathLike, lines: list[str]) -> tuple[list[WordPair], list[LinkLine]]:
     pairs: list[WordPair] = []
-    rows = []
+    rows: list[LinkLine] = []
     columns = [0, 1, 2]
     for number, line in enumerate(lines, 1):
         cells = line.split("\t")
@@ -131,7 +134,7 @@ def _read_tsv(path: PathLike, lines: list[str]) -> tuple[list[WordPair], list[Li
 
 
 def _index_base(path: PathLike, rows: Sequence[LinkLine], pairs: Sequence[WordPair] | None) -> int:
-    """An index of 0 proves base 0. One that equals a sentence's length proves base 1, and so do many pairs without a 0."""
+    """An index 0 proves base 0. One equal to a sentence's length proves base 1, as do many pairs without a 0."""
     linked = [(at, row.sure + row.possible) for at, row in enumerate(rows) if row.sure or row.possible]
     if not linked or any(0 in link for _, links in linked for link in links):
         return 0

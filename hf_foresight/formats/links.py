@@ -52,7 +52,7 @@ def parse_links(text: str, path: PathLike, line: int) -> LinkLine:
 
 
 def read_links(path: PathLike) -> Iterator[list[Link]]:
-    """The links of each line of a Pharaoh file, of a three-column TSV or of `align --format jsonl`, or of an A3 file."""
+    """Each pair's links, from Pharaoh, a three-column TSV, the JSON Lines of `align`, or an A3 file."""
     return parse_link_lines(path, read_lines(path))
 
 

@@ -82,7 +82,7 @@ class _Parser(HTMLParser):
         self.note("cdata" if data.startswith("CDATA[") else "empty")
 
     handle_charref = handle_entityref
-    handle_pi = handle_decl = handle_comment
+    handle_pi = handle_decl = handle_comment  # type: ignore[assignment]
 
     def finish(self) -> Markup:
         self.text: list[str] = []

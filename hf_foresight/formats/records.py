@@ -1,5 +1,6 @@
 """What all bitext readers yield, and how they pick two languages from many."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,12 +8,23 @@ from typing import Any, NamedTuple
 from ..errors import InputError
 from ..words import Sentence
 
-_ROLES = (("source", "src", "source_words", "source_text"), ("target", "tgt", "trg", "target_words", "target_text"))
+_SUFFIX = r"(?:[ _-]?(?:text|words|tokens|sentence|segment|phrase)s?)?"
+_ROLES = (re.compile(f"(?:source|src|original){_SUFFIX}"), re.compile(f"(?:target|tgt|trg|translation){_SUFFIX}"))
 # ISO 639-1, to tell a header of language codes from a first pair of short words.
-_LANGUAGE_CODES = """af am ar as az be bg bn bo br bs ca co cs cy da de el en eo es et eu fa fi fo fr fy ga gd gl gu ha he
-hi hr ht hu hy id ig is it ja jv ka kk km kn ko ku ky la lb lo lt lv mg mi mk ml mn mr ms mt my nb ne nl nn no ny oc or pa
-pl ps pt ro ru rw sd si sk sl sm sn so sq sr st su sv sw ta te tg th tk tl tr tt ug uk ur uz vi wo xh yi yo zh zu"""
+_LANGUAGE_CODES = """
+af am ar as az be bg bn bo br bs ca co cs cy da de el en eo es et eu fa fi fo fr fy ga gd gl gu ha he hi hr ht hu hy
+id ig is it ja jv ka kk km kn ko ku ky la lb lo lt lv mg mi mk ml mn mr ms mt my nb ne nl nn no ny oc or pa pl ps pt
+ro ru rw sd si sk sl sm sn so sq sr st su sv sw ta te tg th tk tl tr tt ug uk ur uz vi wo xh yi yo zh zu
+"""
 _LANGUAGES = frozenset(_LANGUAGE_CODES.split())
+_NAMED_CODES = """
+arabic:ar bengali:bn bulgarian:bg catalan:ca chinese:zh croatian:hr czech:cs danish:da deutsch:de dutch:nl englisch:en
+english:en español:es estonian:et finnish:fi français:fr french:fr german:de greek:el hebrew:he hindi:hi hungarian:hu
+indonesian:id irish:ga italian:it japanese:ja korean:ko latvian:lv lithuanian:lt maltese:mt norwegian:no persian:fa
+polish:pl portuguese:pt romanian:ro russian:ru serbian:sr slovak:sk slovenian:sl spanish:es swahili:sw swedish:sv
+tamil:ta thai:th turkish:tr ukrainian:uk urdu:ur vietnamese:vi
+"""
+_CODES = dict(item.split(":") for item in _NAMED_CODES.split())
 
 
 class Record(NamedTuple):
@@ -58,25 +70,25 @@ def find_language(names: Sequence[str], wanted: str) -> int | None:
     matches = matches or [
         at for at, name in enumerate(folded) if wanted == base_language(name) or name == base_language(wanted)
     ]
-    if len(matches) > 1:
+    if len({folded[at] for at in matches}) > 1:
         raise InputError(f"{wanted!r} could be any of {', '.join(names[at] for at in matches)}; name one in full")
     return matches[0] if matches else None
 
 
 def find_sides(names: Sequence[str], options: ReadOptions) -> tuple[int, int] | None:
     """Which of the column names or keys are the source and the target, if they say. Records the languages found."""
-    folded = [name.strip().lower() for name in names]
+    names = [_CODES.get(name.strip().lower(), name.strip().lower()) for name in names]
     wanted = (options.source_lang, options.target_lang)
     source, target = (find_language(names, language) if language else None for language in wanted)
     if source is not None and target is not None:
         return source, target
-    roles = [next((folded.index(name) for name in role if name in folded), None) for role in _ROLES]
+    roles = [_find_role(names, role) for role in _ROLES]
     if roles[0] is not None and roles[1] is not None:
         return roles[0], roles[1]
-    languages = [at for at, name in enumerate(folded) if is_language(name)]
+    languages = [at for at, name in enumerate(names) if is_language(name)]
     if len(languages) > 2:
-        languages = [at for at in languages if folded[at] not in ("id", "no")]  # row numbers, more likely
-    if len({folded[at] for at in languages}) < 2:
+        languages = [at for at in languages if names[at] not in ("id", "no")]  # row numbers, more likely
+    if len({names[at] for at in languages}) < 2:
         return None
     listed = ", ".join(names[at] for at in languages)
     if any(language and at is None for language, at in zip(wanted, (source, target))):
@@ -84,8 +96,15 @@ def find_sides(names: Sequence[str], options: ReadOptions) -> tuple[int, int] | 
     if len(languages) > 2:
         raise InputError(f"it holds {listed}; choose two with --source-lang and --target-lang")
     source, target = languages[::-1] if source == languages[1] or target == languages[0] else languages
-    options.source_lang, options.target_lang = names[source].strip().lower(), names[target].strip().lower()
+    options.source_lang, options.target_lang = names[source], names[target]
     return source, target
+
+
+def _find_role(names: Sequence[str], role: re.Pattern[str]) -> int | None:
+    """The plainest name of this role: `source` before `source_text`."""
+    return min(
+        (at for at, name in enumerate(names) if role.fullmatch(name)), key=lambda at: len(names[at]), default=None
+    )
 
 
 class RowReader:

@@ -157,7 +157,7 @@ def infer(
 def expect(spellings: Spellings, parameters: Parameters, inference: Inference) -> tuple[np.ndarray, ...]:
     """Expected counts: keys and counts of pairs, keys and counts of single words, and jumps left and arrived.
 
-    A link counts as the product of its two posteriors, so the directions must agree; in Model 1, as their geometric mean.
+    A link counts as the product of its two posteriors, so the directions must agree. Model 1 takes its root.
     """
     facts = describe_words(spellings, parameters)
     words = len(facts.null)
@@ -179,8 +179,8 @@ def expect(spellings: Spellings, parameters: Parameters, inference: Inference) -
             while found + LEVELS * len(forward[0]) > len(keys):
                 keys, counts = np.concatenate((keys, keys)), np.concatenate((counts, counts))
             found = _count_links(
-                forward[0][:, row], reverse[0][row], least, inference.model1, facts.keys, source.start + row, target.start,
-                seen[LEVELS], keys, counts, found,
+                forward[0][:, row], reverse[0][row], least, inference.model1,
+                facts.keys, source.start + row, target.start, seen[LEVELS], keys, counts, found,
             )  # fmt: skip
     seen[LEVELS] = np.minimum(seen[LEVELS], np.float32(1))
     single_keys = np.concatenate((facts.keys.reshape(-1), facts.keys[0] + LINKED))

@@ -117,7 +117,7 @@ def make_lookup(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _filter_place(key: int, words: int) -> tuple[int, int]:
+def _filter_place(key: int, words: int) -> tuple[np.uint64, int]:
     """Which word of the filter, and which two bits of it."""
     return np.uint64(key >> 40 & words - 1), 1 << (key >> 28 & 63) | 1 << (key >> 34 & 63)
 

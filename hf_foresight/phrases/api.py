@@ -83,15 +83,19 @@ def _from_objects(
     elif links is not None:
         yield from _with_lines(words, "pairs", map(as_line, links), "links")
     else:
-        rows = in_step(["pairs", "matrices"], words, ([matrix] for matrix in matrices), unit="items")
-        for batch in batches(((*pair, np.asarray(matrix, np.float32)) for pair, (matrix,) in rows), _BATCH_PAIRS):
-            if any(
-                row[2].size and (row[2].shape != tuple(map(len, row[:2])) or not 0 <= row[2].min() <= row[2].max() <= 1)
-                for row in batch
-            ):
+        yield from _with_matrices(words, matrices)
+
+
+def _with_matrices(pairs: Iterable[WordPair], matrices: Iterable[Any]) -> Iterator[Linked]:
+    rows: Iterable[Any] = in_step(["pairs", "matrices"], pairs, ([matrix] for matrix in matrices), unit="items")
+    for batch in batches(((*pair, np.asarray(matrix, np.float32)) for pair, (matrix,) in rows), _BATCH_PAIRS):
+        arrays = []
+        for source, target, matrix in batch:
+            shape = len(source), len(target)
+            if all(shape) and (matrix.shape != shape or not 0 <= matrix.min() <= matrix.max() <= 1):
                 raise InputError("each matrix must be (source words, target words), with probabilities from 0 to 1")
-            packed = Matrices.from_arrays([row[2].reshape(len(row[0]), len(row[1])) for row in batch])
-            yield Linked.from_matrices([row[:2] for row in batch], packed)
+            arrays.append(matrix if all(shape) else np.zeros(shape))
+        yield Linked.from_matrices([(row[0], row[1]) for row in batch], Matrices.from_arrays(arrays))
 
 
 def _with_lines(pairs: Iterable[WordPair], name: PathLike, lines: Iterable[str], path: PathLike) -> Iterator[Linked]:

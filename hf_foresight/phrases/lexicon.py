@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 def dictionary(batches: Iterable[Linked], options: PhraseOptions, min_probability: float = 0.01) -> list[Entry]:
     """Words from the links, and terms from the phrase pairs. Each source comes with its likeliest translation first.
 
-    A term has several words on a side, was seen more than once, and starts and ends with linked words that are no punctuation.
+    A term has several words on a side, was seen more than once, and has linked words, not punctuation, at its edges.
     """
     with workspace(options.memory) as (database, folder):
         store = Store(batches, folder)

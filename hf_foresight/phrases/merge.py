@@ -50,9 +50,9 @@ def merge(
                     share += scores[0, row]
                     source_lexical += np.float64(scores[0, row]) * scores[1, row]
                     target_lexical += np.float64(scores[0, row]) * scores[2, row]
-                if share > most or (share == most and _wins_tie(packed, start, chosen[entries], packing, True)):
+                if share > most or (share == most and _comes_first(packed, start, chosen[entries], packing, True)):
                     chosen[entries], numbers[entries, TARGET_LEXICAL] = start, target_lexical / share
-                if share > most or (share == most and _wins_tie(packed, start, inverse, packing, False)):
+                if share > most or (share == most and _comes_first(packed, inverse, start, packing, False)):
                     inverse, numbers[entries, SOURCE_LEXICAL] = start, source_lexical / share
                 count, most, start = count + share, max(most, share), stop
             numbers[entries, COUNT] = count
@@ -79,8 +79,9 @@ def has_link(packed: np.ndarray, row: int, source: int, target: int, packing: Pa
 
 
 @kernel
-def _wins_tie(packed: np.ndarray, row: int, other: int, packing: Packing, source_first: bool) -> bool:
-    """Moses keeps the first in its sorted file of occurrences, where links are listed by target and written either way."""
+def _comes_first(packed: np.ndarray, row: int, other: int, packing: Packing, source_first: bool) -> bool:
+    """Links are listed by target, and written either way round. In a tie, Moses's table has the first for lex(t|s),
+    and the last for lex(s|t)."""
     mine, theirs = _listed(packed, row, packing, source_first), _listed(packed, other, packing, source_first)
     for at in range(min(len(mine), len(theirs))):
         if mine[at] != theirs[at]:

@@ -53,12 +53,16 @@ def write_table(
         for number in range(TARGET_COUNT):
             at = _write_number(text, at, numbers[entry, number])
         at = _separator(text, at)
+        before_links = at
         for target in range(lengths[1]):
             for source in range(lengths[0]):
                 if has_link(packed, row, source, target, packing):
                     at = _write_integer(text, at, source)
                     text[at - 1] = _HYPHEN
                     at = _write_integer(text, at, target)
+        if at == before_links:  # an empty field keeps both of its spaces
+            text[at] = _SPACE
+            at += 1
         at = _separator(text, at)
         for number in range(TARGET_COUNT, numbers.shape[1]):
             at = _write_number(text, at, numbers[entry, number])

@@ -50,7 +50,10 @@ def escape(word: str) -> str:
 
 
 class Store:
-    """Ids follow the order in which a Moses table is sorted, where ` |||` ends a phrase. That has an id too, in `ends`, which also stands for NULL."""
+    """Ids follow the order in which a Moses table is sorted, where ` |||` ends a phrase.
+
+    That has an id too, in `ends`, which also stands for NULL.
+    """
 
     def __init__(self, batches: Iterable[Linked], folder: Path) -> None:
         self._path, self.chunks, self.pairs = folder / "corpus.npy", 0, 0
@@ -65,7 +68,7 @@ class Store:
                     )
                     for side in range(2)
                 ]
-                for array in Chunk(shapes, *ids, *batch[1:]):
+                for array in Chunk(shapes, ids[0], ids[1], *batch[1:]):
                     np.save(file, array)
                 self.chunks, self.pairs = self.chunks + 1, self.pairs + len(shapes)
         self.words: list[list[str]] = []  # as written

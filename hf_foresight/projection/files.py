@@ -100,7 +100,7 @@ def _doubts(carried: list[dict[str, Any] | None]) -> list[dict[str, Any]]:
 
 
 def project_conll(projector: Projector, bitext: Bitext, split: bool) -> Iterator[Piece]:
-    """CoNLL (a word first and its label last on each line) and the translations, a line each, to CoNLL with confidences."""
+    """CoNLL (word first, label last) and the translations, a line each, to CoNLL with confidences."""
     if bitext.target_path is None:
         raise InputError(f"{bitext.path}: CoNLL input needs TARGET, a file with each sentence's translation on a line")
 
@@ -122,8 +122,8 @@ def project_conll(projector: Projector, bitext: Bitext, split: bool) -> Iterator
         projector,
         bitext,
         (
-            _task(bitext, line, partial(make, *sentence, target), render, placeholder)
-            for (line, *sentence), target in rows
+            _task(bitext, line, partial(make, words, labels, target), render, placeholder)
+            for (line, words, labels), target in rows
         ),
     )
 
@@ -147,7 +147,7 @@ def _conll_sentences(path: PathLike, encoding: str) -> Iterator[tuple[int, list[
 
 
 def project_memory(projector: Projector, bitext: Bitext, replace_tags: bool) -> Iterator[Piece]:
-    """TMX or XLIFF to the same bytes, with tags added to the targets. A target that has tags keeps them, unless `replace_tags`."""
+    """TMX or XLIFF to the same bytes, with tags added to the targets that have none, or to all."""
     with open_bytes(bitext.path) as file:
         data = file.read()
     reader = MemoryReader(bitext.path, bitext.options)

@@ -67,11 +67,11 @@ class Projector:
         return next(self.run([tags_task(source, target)]))
 
     def spans(self, source: str, target: str, spans: Iterable[Any]) -> list[dict[str, Any] | None]:
-        """Character spans of `source`, as spans of `target` with a `confidence`, or None where there is no counterpart."""
+        """Character spans of `source`, as spans of `target` with a `confidence`; None for no counterpart."""
         return next(self.run([spans_task(source, target, spans)]))
 
     def labels(self, source: Sequence[str], target: Sentence, labels: Sequence[str]) -> dict[str, Any]:
-        """BIO labels of the source's words, as `target_words`, `target_labels`, `label_confidences` and `target_entities`."""
+        """BIO labels, as `target_words`, `target_labels`, `label_confidences` and `target_entities`."""
         return next(self.run([labels_task(source, target, labels)]))
 
     def rows(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:

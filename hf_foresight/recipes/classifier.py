@@ -13,6 +13,9 @@ from ..classifier.features import has_script
 from ..classifier.model import ClassifierModel
 from ..classifier.training import Schedule, calibrate, fit, label
 from ..corpus import link_matrices
+from ..encoder.adapter import fit_adapter
+from ..encoder.loading import fetch
+from ..encoder.model import EncoderModel
 from ..errors import InputError
 from ..formats.links import check_inside
 from ..matrices import Matrices
@@ -66,7 +69,8 @@ def train_classifier(
     if start is None and not (inputs or links):
         start = Aligner.from_pretrained()
         if kind != "conv":
-            start, inputs = None, [Aligner(model) for model in _classifier_of(start).inputs]
+            inputs = [Aligner(model) for model in _classifier_of(start).inputs]
+            start = None
     pairs = [(row["source"], row["target"]) for row in rows]
     plan = replace(_SCHEDULES.get("adapt" if start else kind, Schedule()), **schedule)
     with torch.random.fork_rng([]):
@@ -95,6 +99,15 @@ def train_classifier(
         chosen = [at for at, pair in enumerate(pairs) if tuple(pair[0]) in held]
         _choose_threshold(model, [rows[at] for at in chosen], [[matrices[at] for at in chosen] for matrices in given])
     return Aligner(model)
+
+
+def adapt_encoder(name: str, layers: Sequence[int], gold: Iterable[Any], seed: int = 0) -> Aligner:
+    """An encoder with a small adapter learnt from gold, to use alone or as a classifier's input.
+
+    It needs a few thousand pairs, and carries over to other languages.
+    """
+    adapter = fit_adapter(fetch(name, None), sorted(layers), list(gold), seed)
+    return Aligner(EncoderModel(name, layers, adapter=adapter))
 
 
 def _classifier_of(aligner: Aligner) -> ClassifierModel:

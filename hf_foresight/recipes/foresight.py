@@ -102,7 +102,8 @@ def _kept_if_useful(checkpoints: Path) -> Iterator[None]:
 
 
 def _check_same_run(recipe: Recipe, data: Data, checkpoints: Path) -> None:
-    identity = f"{data.corpus and data.corpus.digest} {recipe.seed} {recipe.model} {recipe.tokenizer} {recipe.embeddings} {recipe.init}"
+    shape = recipe.model, recipe.tokenizer, recipe.embeddings, recipe.init
+    identity = f"{data.corpus and data.corpus.digest} {recipe.seed} {shape}"
     stamp = checkpoints / "run.txt"
     if last_checkpoint(checkpoints) and stamp.exists() and stamp.read_text("utf-8") != identity:
         raise InputError(f"{checkpoints}: belongs to a run with another corpus, seed or model; delete that folder")
@@ -178,7 +179,7 @@ def _finish(recipe: Recipe, model: ForesightModel, data: Data, state: TrainerSta
         matrices = predictor.predict([(row["source"], row["target"]) for row in data.validation])
         settings.threshold = best_threshold(list(matrices), data.validation)
     aligner = Aligner(predictor)
-    gold = {Path(path).name: read_gold(path) for path in [recipe.eval_gold, *recipe.test_gold] if path}
+    gold: dict[str, Any] = {Path(path).name: read_gold(path) for path in [recipe.eval_gold, *recipe.test_gold] if path}
     results = []
     for name, rows in {**gold, "the guides of held-out pairs": data.validation}.items():
         if rows:

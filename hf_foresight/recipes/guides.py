@@ -97,7 +97,8 @@ def guides_from_links(corpus: Corpus, name: str, links_path: str, scratch: Path)
 
 def _sparse(matrices: Matrices) -> pyarrow.RecordBatch:
     kept = matrices.values > _LEAST_WEIGHT
-    return _table(*chosen_cells(matrices.shapes, kept), matrices.values[kept])
+    cells, starts = chosen_cells(matrices.shapes, kept)
+    return _table(cells, starts, matrices.values[kept])
 
 
 def _table(cells: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> pyarrow.RecordBatch:

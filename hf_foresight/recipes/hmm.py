@@ -52,7 +52,7 @@ def fit_blocks(
         same_way = Aligner(start.model, source_lang=options.source_lang, target_lang=options.target_lang)
         if same_way.transposes:
             raise InputError("the new corpus must have its languages in the same order as the model")
-    return Aligner(fit(blocks, options, start and hmm_of(start), **record))
+    return Aligner(fit(blocks, options, hmm_of(start) if start else None, **record))
 
 
 def align_blocks(

@@ -96,15 +96,16 @@ def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> 
 class _Loader(yaml.SafeLoader):
     """YAML 1.1 would read `3e-3` as text, and the language `no` as false."""
 
+    def construct_truth(self, node: Any) -> Any:
+        return "no" if node.value == "no" else self.construct_yaml_bool(node)
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e-?\d+$"), list("0123456789"))
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_truth)
+
 
 def _parse(text: str, where: PathLike) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
         raise InputError(f"{where}: not valid YAML: {' '.join(str(error).split())}") from None
-
-
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e-?\d+$"), list("0123456789"))
-_Loader.add_constructor(
-    "tag:yaml.org,2002:bool", lambda loader, node: "no" if node.value == "no" else loader.construct_yaml_bool(node)
-)
