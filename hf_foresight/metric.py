@@ -5,6 +5,7 @@ from typing import Any
 import datasets
 import evaluate
 
+from hf_foresight.formats.link_arrays import as_line
 from hf_foresight.formats.links import parse_links
 from hf_foresight.scoring import score
 
@@ -30,9 +31,11 @@ class Aer(evaluate.Metric):
         return evaluate.MetricInfo(description=_DESCRIPTION, citation="", inputs_description=_INPUTS, features=features)
 
     def add_batch(self, *, predictions: Any = None, references: Any = None, **unused: Any) -> None:
+        """Add the links of several pairs."""
         super().add_batch(predictions=list(map(_line, predictions)), references=list(map(_gold_lines, references)))
 
     def add(self, *, prediction: Any = None, reference: Any = None, **named: Any) -> None:
+        """Add the links of one pair."""
         self.add_batch(
             predictions=[named.get("predictions", prediction)], references=[named.get("references", reference)]
         )
@@ -49,8 +52,7 @@ class Aer(evaluate.Metric):
 def _line(links: Any) -> str:
     if isinstance(links, str):
         return links
-    links = links["links"] if isinstance(links, dict) else getattr(links, "links", links)
-    return " ".join([f"{source}-{target}" for source, target in links])
+    return as_line(links["links"] if isinstance(links, dict) else getattr(links, "links", links))
 
 
 def _gold_lines(reference: Any) -> dict[str, str]:

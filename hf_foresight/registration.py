@@ -37,13 +37,11 @@ def _register_models(module: Any) -> None:
 def _register_pipeline(module: Any) -> None:
     from transformers import AutoModel
 
-    from .folders import BUILT_IN
-
     module.PIPELINE_REGISTRY.register_pipeline(
         "word-alignment",
         pipeline_class=_load("pipeline:WordAlignmentPipeline"),
         pt_model=AutoModel,
-        default={"model": (str(BUILT_IN / "default"), "main")},
+        default={"model": (str(_load("folders:BUILT_IN") / "default"), "main")},
         type="text",
     )
 

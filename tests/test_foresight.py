@@ -134,6 +134,23 @@ def test_accumulation_equals_one_large_batch(tmp_path):
     torch.testing.assert_close(weights(4, 4), weights(16, 1), atol=1e-5, rtol=0)
 
 
+@pytest.mark.parametrize("talk", [False, True])
+def test_the_host_never_reads_a_value(talk):
+    model = new_model(talk).to("meta")  # has shapes but no values, so anything that would wait for a GPU fails
+    inputs = {name: tensor.to("meta") for name, tensor in Collator(model.tokenizer)(ROWS[:2]).items()}
+    assert model(**inputs).loss.shape == ()
+
+
+def test_compiled_steps_and_mixed_precision_train_alike(tmp_path):
+    arguments = {"optim": "sgd", "learning_rate": 0.1, "max_steps": 2}
+    plain = trained(new_model(), tmp_path, arguments).model.state_dict()
+    compiled = trained(new_model(), tmp_path, arguments, compile_steps="eager").model.state_dict()
+    torch.testing.assert_close(compiled, plain, atol=1e-6, rtol=0)
+    mixed = trained(new_model(), tmp_path, {**arguments, "bf16": True}, eval_dataset=ROWS)
+    torch.testing.assert_close(mixed.model.state_dict(), plain, atol=0.01, rtol=0)
+    assert 0 < mixed.evaluate()["eval_aer"] <= 1
+
+
 class Kill(TrainerCallback):
     def on_step_begin(self, args, state, control, **unused):
         if state.global_step == 13:

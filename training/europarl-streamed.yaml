@@ -9,5 +9,6 @@ teacher: default
 embeddings: sentence-transformers/LaBSE
 output: runs/europarl-streamed
 max_steps: 30000
+compile_steps: inductor
 model: { embedding_size: 256, hidden_size: 128 }
 trainer: { per_device_train_batch_size: 128, learning_rate: 3e-3, bf16: true }

@@ -123,6 +123,15 @@ class Direction(nn.Module):
             location = functional.pad(weights[:, 1:], (1, 0)).addcmul(weights[:, :1], location)
         return energies, (weights[..., None] * memory.values).sum(1), location
 
+    def advance(self, memory: Memory, state: Tensor, location: Tensor, word: Tensor, step: Step) -> tuple[Tensor, ...]:
+        """One turn of the loop: what `attend` returns, and the new state. Nothing in it makes the host wait."""
+        energies, context, location = self.attend(memory, state, location, step)
+        return energies, context, location, self.decoder(torch.cat([word, context], -1), state)
+
+    def compile_step(self, backend: str) -> None:
+        """Compile one turn for all lengths. Compiling the whole model would unroll the loop anew for each."""
+        self.advance = torch.compile(self.advance, backend=backend, dynamic=True)  # type: ignore[method-assign]
+
     def forward(self, states: Tensor, target: Tensor, bias: Tensor) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         """Run the decoder along a known target.
 
@@ -146,9 +155,8 @@ class Direction(nn.Module):
         columns = [[None] * words.shape[1] if tensor is None else tensor.unbind(1) for tensor in known]
         energies, last_states, contexts = [], [], []
         for word, *step in zip(words.unbind(1), *columns):
-            step_energies, context, location = self.attend(memory, state, location, Step(*step))
-            energies.append(step_energies)
             last_states.append(state)
+            step_energies, context, location, state = self.advance(memory, state, location, word, Step(*step))
+            energies.append(step_energies)
             contexts.append(context)
-            state = self.decoder(torch.cat([word, context], -1), state)
         return torch.stack(energies, 1), last_states, contexts

@@ -34,6 +34,7 @@ class ForesightTrainer(Trainer):
         guide_weight, translation_weight: replace those of the model's config.
         teacher: gives guides batch by batch, for streamed data.
         max_minutes: fit the schedule to this time, if the steps of `args` would take longer.
+        compile_steps: a backend of `torch.compile` for the decoder's step, such as `inductor` on a GPU.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class ForesightTrainer(Trainer):
         freeze_decoder: bool = False,
         teacher: Teacher | None = None,
         max_minutes: float | None = None,
+        compile_steps: str | None = None,
         **options: Any,
     ) -> None:
         model.tokenizer = options.pop("processing_class", None) or model.tokenizer
@@ -55,6 +57,8 @@ class ForesightTrainer(Trainer):
         weights = {"guide_weight": guide_weight, "translation_weight": translation_weight}
         model.config.update({name: weight for name, weight in weights.items() if weight is not None})
         model.freeze(freeze_encoder, freeze_decoder)
+        for direction in model.directions if compile_steps else ():
+            direction.compile_step(str(compile_steps))
         args = args or self.arguments("foresight")
         args.remove_unused_columns = False  # the collator reads the columns, not the model
         args.accelerator_config.dispatch_batches = False  # type: ignore[union-attr]  # batches differ in length

@@ -164,6 +164,7 @@ def _build_trainer(
         freeze_encoder=recipe.freeze_encoder,
         freeze_decoder=recipe.freeze_decoder,
         max_minutes=minutes,
+        compile_steps=recipe.compile_steps,
     )
 
 

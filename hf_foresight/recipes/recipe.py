@@ -47,6 +47,7 @@ class Recipe:
     trainer: dict[str, Any] = field(default_factory=dict)
     max_minutes: float | None = None
     max_steps: int | None = None
+    compile_steps: str | None = None
     seed: int = 0
     resume: bool = False
 
