@@ -60,7 +60,8 @@ def precision():
     rows, aligner = [row for pair in XL_WA for row in gold(f"{pair}.dev")], Aligner.from_pretrained()
     header("Encoder", "AER")
     row("auto", f"{aligner_aer(aligner, rows):.2f}")
-    aligner.model.inputs[0] = EncoderModel(layers=aligner.model.inputs[0].layers, precision="float32")
+    (encoder,) = aligner.model.inputs
+    aligner.model.inputs = [EncoderModel(layers=encoder.layers, precision="float32", adapter=encoder.adapter)]
     row("float32", f"{aligner_aer(aligner, rows):.2f}")
 
 

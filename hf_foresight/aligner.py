@@ -96,6 +96,12 @@ class Aligner:
             asked = f"{source_lang or '?'}-{target_lang or '?'}"
             raise InputError(f"the model aligns {own.source_lang}-{own.target_lang}, not {asked}")
 
+    def with_direction(self, source_lang: str | None, target_lang: str | None) -> "Aligner":
+        """Another aligner on the same model."""
+        other = Aligner(self.model, source_lang=source_lang, target_lang=target_lang)
+        other.settings, other.origin = self.settings, self.origin
+        return other
+
     def align(self, source: Sentence, target: Sentence) -> Alignment:
         return self._align_batch([RowReader(ReadOptions())((source, target))])[0]
 

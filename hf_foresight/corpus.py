@@ -4,7 +4,6 @@ import contextlib
 import glob
 import hashlib
 import logging
-import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -22,6 +21,7 @@ from .formats.link_arrays import with_links
 from .formats.links import check_inside, read_links
 from .formats.output import is_stream, output_file, partial_path
 from .formats.records import Record
+from .languages import check_languages
 from .matrices import Matrices, link_cells
 from .progress import progress_bar
 from .ranks import gather, rank, shared_map, world_size
@@ -32,7 +32,6 @@ from .words import WordPair
 logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-_FEWEST_PAIRS_TO_JUDGE = 5
 
 
 def map_aligned(
@@ -63,7 +62,7 @@ def map_aligned(
     if bitext.options.source_lang and bitext.options.target_lang:  # given, or found in the file
         aligner.set_direction(bitext.options.source_lang, bitext.options.target_lang)
     if check_language:
-        _check_language(aligner, bitext, [bitext.words(Record(*record[:4])) for record in first[:100]])
+        check_languages(aligner, bitext.path, (bitext.words(Record(*record[:4])) for record in first))
 
     def align(batch: list[Any]) -> tuple[Result, int, int]:
         pairs = [bitext.words(Record(*record[:4]) if link_paths else record) for record in batch]
@@ -100,26 +99,6 @@ def given_alignments(bitext: Bitext, links_path: PathLike) -> Iterator[Alignment
         links = [(row, column) for row, column in cells.tolist()]
         matrices = link_matrices([(source, target)], [(0, links)], links_path)
         yield Alignment(list(source), list(target), links, next(iter(matrices)), float(matrices.scores()[0]))
-
-
-def _check_language(aligner: Aligner, bitext: Bitext, sample: list[WordPair]) -> None:
-    pairs = [pair for pair in aligner.oriented(sample) if pair[0] and pair[1]]
-    if len(pairs) < _FEWEST_PAIRS_TO_JUDGE:
-        return
-
-    def known(pairs: list[WordPair]) -> float:
-        return min(map(statistics.median, zip(*(aligner.model.familiarity([pair]) for pair in pairs))))
-
-    if known(pairs) < 0.4:
-        swapped = known([(target, source) for source, target in pairs]) >= 0.5
-        cause = (
-            "its sides look swapped: give --source-lang and --target-lang, or swap them"
-            if swapped
-            else "is it in another language?"
-        )
-        raise InputError(
-            f"{bitext.path}: most of its words are unknown to the model; {cause} (--no-language-check aligns it anyway)"
-        )
 
 
 def write_aligned(

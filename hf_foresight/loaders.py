@@ -38,6 +38,7 @@ def load_bitext(
     streaming: bool = False,
     encoding: str = "utf-8",
     format: str | None = None,
+    header: bool | None = None,
     skip_bad: bool = False,
     **dataset_options: Any,
 ) -> Dataset | IterableDataset:
@@ -45,10 +46,17 @@ def load_bitext(
 
     Args:
         segment: split raw text into words. By default text is split at spaces, as Pharaoh links count it.
+        header: whether a table's first row is one. By default it is if it holds known names.
         skip_bad: give a bad line an empty row, and report it.
         dataset_options: for `datasets.load_dataset`, such as `name`, `split` or `revision`.
     """
-    options = {"source_lang": source_lang, "target_lang": target_lang, "encoding": encoding, "format": format}
+    options: dict[str, Any] = {
+        "header": header,
+        "source_lang": source_lang,
+        "target_lang": target_lang,
+        "encoding": encoding,
+        "format": format,
+    }
     if is_dataset(path) and target_path is None:
         dataset = load_dataset(str(path), streaming=streaming, **{"split": "train", **dataset_options})
         return _from_dataset(dataset, ReadOptions(source_lang, target_lang), segment)

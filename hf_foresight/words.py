@@ -73,7 +73,7 @@ def _segment_chunk(chunk: str) -> tuple[Span, ...]:
     # ICU's dictionaries hold composed text, so it gets that, and its cuts are mapped back.
     clusters = [chunk] if (is_composed := unicodedata.is_normalized("NFC", chunk)) else regex.findall(r"\X", chunk)
     composed = [unicodedata.normalize("NFC", cluster) for cluster in clusters]
-    text = "".join(composed)
+    text = well_formed("".join(composed))
     cuts = {0, *accumulate(map(len, WordBreaker(text, "und")))}  # its own offsets count UTF-16 units
     for hyphen in _HYPHENATED.finditer(text):
         cuts -= set(hyphen.span())
@@ -92,15 +92,19 @@ def lacks_spaces(tokens: Sequence[str]) -> bool:
     """Whether this looks like Chinese, Japanese or Thai that nobody has split into words."""
     letters = [len(_UNSPACED.findall(token)) for token in tokens]
     longest_word = 12 if any("\u0e00" <= token[:1] < "\u1800" for token in tokens) else 5
-    return sum(count for count in letters if count > longest_word) > sum(letters) / 2 or (
-        len(tokens) == 1 and letters[0] > 3 and not tokens[0].isalpha()
-    )
+    in_runs = sum(len(token) for token, count in zip(tokens, letters) if count > longest_word)
+    return in_runs > sum(map(len, tokens)) / 2 or (len(tokens) == 1 and letters[0] > 3 and not tokens[0].isalpha())
 
 
 def fold(text: str) -> str:
     """The spelling that trained models see: no case, one form of each accent and apostrophe, no soft hyphens."""
     text = unicodedata.normalize("NFKC", text).casefold()
     return text.replace("’", "'").replace("\u00ad", "").replace("\u200b", "")
+
+
+def well_formed(text: str) -> str:
+    """With `?` for each lone surrogate, which libraries outside Python refuse."""
+    return text.encode(errors="replace").decode()
 
 
 def is_punctuation(character: str) -> bool:

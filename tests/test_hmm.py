@@ -93,6 +93,8 @@ def test_training_goes_on_with_new_text(hmm, tmp_path, cli):
     more = Aligner.from_pretrained(tmp_path / "more")
     assert error(more, new[:50]) < 0.05 and error(more) < 0.05
     assert more.settings.source_lang == "de"
+    swapped = write_bitext(tmp_path / "new.txt", [{"source": row["target"], "target": row["source"]} for row in TEST])
+    assert "swapped" in cli("train", "hmm", swapped, "--init", hmm, "-o", tmp_path / "more", fails=True)
 
 
 def test_links_out_is_what_the_saved_model_gives(toy, tmp_path, cli):

@@ -15,7 +15,7 @@ hub
 hmm encoder classifier
 foresight
 aligner loaders
-renderers
+renderers languages
 corpus subwords
 phrases projection recipes auto_model metric
 pipeline cli

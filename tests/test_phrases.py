@@ -152,4 +152,5 @@ def test_lexicon_files(hmm, tmp_path, cli):
     word = next(iter(LEXICON))
     (tmp_path / "in.txt").write_text(f"{word}. ||| {LEXICON[word]}.\n" * 2)
     assert "not tokenized" in cli(*arguments, fails=True) and f"{word}.\t" in cli(*arguments, "--as-is")
+    assert "count spaces" in cli(*arguments, "--segment", fails=True)
     assert f"\n{word}\t{LEXICON[word]}\t" in cli("lexicon", tmp_path / "in.txt", "--model", hmm)

@@ -149,6 +149,9 @@ def test_the_command_on_lines_json_and_conll(hmm, tmp_path, cli):
     row = json.loads(run("a.jsonl", '{"id": 7, "source": "$A $N", "target": "$n $a", "spans": [[0, 6, "X"]]}\n'))
     assert (row["id"], row["target_spans"][0]["start"]) == (7, 7)
     assert "a.jsonl:1: the span" in run("a.jsonl", '{"source": "a", "target": "b", "spans": [[0, 9]]}', fails=True)
+    row = json.loads(run("json.txt", '{"en": "$n <b>$a</b>", "de": "$A $N"}\n'))
+    assert row["tagged_target"] == fill("<b>$A</b> $N")
+    assert "swapped" in run("a.txt", "<b>$a</b> $n ||| $N $A\n" * 5, fails=True)
     (tmp_path / "target").write_text(fill("$n $a $v .\n$m\n"))
     output = run(
         "a.conll", "-DOCSTART- O\n\n# id = 1\n$A x B-T\n$N x I-T\n$V x O\n. x O\n\n\n$M\tO\n", tmp_path / "target"

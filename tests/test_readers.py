@@ -12,7 +12,7 @@ from xopen import xopen
 
 from hf_foresight import InputError, load_bitext, load_europarl, load_gold, load_iwslt
 from hf_foresight.formats.bitext import Bitext
-from hf_foresight.formats.gold import read_gold
+from hf_foresight.formats.gold import find_gold, read_gold
 from hf_foresight.formats.records import ReadOptions
 from hf_foresight.words import segment, split_tokens, token_offsets
 
@@ -32,6 +32,7 @@ FORMS = {
     "a.tsv": 'id\tTarget\t Source\n1\t" hello "\tGrüß dich ,\n2\t\t\n3\tfine\tja ; gut\n',
     "a.csv": '"Grüß dich ,",""" hello """\n,\nja ; gut,fine\n',
     "titled.csv": 'My corpus;\n;\nGerman;EN\nGrüß dich ,;""" hello """\n;\n"ja ; gut";fine\n',
+    "export.csv": 'Export,2027\nSource (de),Target text\n"Grüß dich ,",""" hello """\n,\nja ; gut,fine\n',
     "a.jsonl": '{"source": "Grüß dich ,", "target": "\\" hello \\""}\n\n'
     '{"SOURCE": ["ja", ";", "gut"], "target": "fine"}\n',
     "a.tmx": TMX,
@@ -88,6 +89,11 @@ def test_encodings_and_languages(tmp_path):
         ("a.csv", "a,b\nc, d,e\n", "a.csv:2: 3 columns"),
         ("a.csv", 'a,b\n"c,d\ne,f\n', "a.csv:2: broken quoting"),
         ("a.tsv", "1\ta\tb\n", "a.tsv:1: .*header"),
+        ("a.tsv", "s1\tdas Haus\tthe house\n", "a.tsv:1: 3 columns of text"),
+        ("a.tsv", "a\tb\rc\td\re\tf\r", "CR alone"),
+        ("a.txt", "a||| b ||| 0-0\n", "more than one"),
+        ("a.jsonl", '{"id": "7", "en": "a", "ceb": "b"}', "expected the keys"),
+        ("a.jsonl", '{"source": "\\ud83d", "target": "b"}', "surrogate"),
         ("a.tsv", "de\ten\tfr\n", "--source-lang"),
         ("a.jsonl", '{"x": "a", "y": "b"}', "a.jsonl:1: expected the keys"),
         ("a.parquet", "nothing", "not a readable Parquet"),
@@ -163,6 +169,7 @@ GOLD = [
     [
         "0-0 1p2\n\n",
         "1-1 2?3\r\n\r\n\r\n",
+        "id\ttarget\tsource\tsure\tpossible\n1\tx y z\ta b\t0-0\t1-2\n2\tw\tc\n",
         "SENT: 0\nS 0 0\nP 1 2\n\nSENT: 1\n",
         "0001 1 1 S\n0001 2 3 P\n0001 0 2 S\n0002 1 0 S\n",
         "Source\tTarget\tLinks\na b\tx y z\t0-0 1p2\nc\tw\n\n",
@@ -172,6 +179,14 @@ def test_forms_of_gold(tmp_path, content):
     (tmp_path / "gold").write_text(content)
     (tmp_path / "text").write_text("a b ||| x y z\nc ||| w\n")
     assert read_gold(tmp_path / "gold", tmp_path / "text") == GOLD
+
+
+def test_gold_is_swapped_with_its_text_and_a_short_pair_is_no_header(tmp_path):
+    (tmp_path / "gold.tsv").write_text("de\ten\tlinks\na b\tx\t1-0\n")
+    (row,) = find_gold(Bitext(tmp_path / "gold.tsv", options=ReadOptions("en", "de")), None, None)
+    assert (row["source"], row["sure"]) == (["x"], [(0, 1)])
+    (tmp_path / "gold.tsv").write_text("It\tEs\t0-0\n")
+    assert len(read_gold(tmp_path / "gold.tsv")) == len(list(Bitext(tmp_path / "gold.tsv"))) == 1
 
 
 def test_an_unclear_index_base_is_asked_for(tmp_path):

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         renderer = subword_renderer(arguments.subwords[0], arguments.subwords[-1])
     outputs = [(arguments.output, renderer), *options.side_outputs(arguments)]
     bitext = options.open_input(arguments)
-    check_distinct([*bitext.paths, *arguments.links], [path for path, _ in outputs])
+    check_distinct([*bitext.paths, *arguments.links, arguments.model], [path for path, _ in outputs])
     aligner = options.open_model(arguments)
     settings = {name: value for name, value in vars(arguments).items() if name not in ("run", "resume", "device")}
     run = f"{aligner.origin} {settings}"

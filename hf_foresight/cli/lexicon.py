@@ -14,13 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=("csv", "tsv", "moses", "marian"), help="default: csv if OUT ends so, else tsv"
     )
-    parser.add_argument("--min-probability", type=float, default=0.01, metavar="P", help="default: %(default)s")
+    parser.add_argument("--min-probability", type=float, metavar="P", help="default: 0.01, or 0 for marian")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from ..formats.lines import extension
-    from ..formats.output import is_stream, output_file
+    from ..formats.output import check_distinct, is_stream, output_file
     from ..phrases import lexicon
     from ..phrases.api import LEXICON
 
@@ -32,6 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = replace(LEXICON, **given)
     if form == "moses":
         prefix = Path(output, "lex") if Path(output).is_dir() else output
+        check_distinct([arguments.input, arguments.target, arguments.links], [f"{prefix}.f2e", f"{prefix}.e2f"])
         with output_file(f"{prefix}.f2e") as forward, output_file(f"{prefix}.e2f") as reverse:
             words, _, counts = lexicon.word_tables(batches, settings.memory)
             for side, file in enumerate((forward, reverse)):
@@ -39,9 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
         return
     with output_file(output) as file:
         if form == "marian":
-            lexicon.write_shortlist(file, *lexicon.word_tables(batches, settings.memory), arguments.top_k or 100)
+            limits = arguments.top_k or 100, arguments.min_count or 0, arguments.min_probability or 0
+            lexicon.write_shortlist(file, *lexicon.word_tables(batches, settings.memory), *limits)
         else:
-            entries = lexicon.dictionary(batches, settings, arguments.min_probability)
+            least = 0.01 if arguments.min_probability is None else arguments.min_probability
+            entries = lexicon.dictionary(batches, settings, least)
             lexicon.write_spreadsheet(
                 entries, file, "," if form == "csv" else "\t", form == "csv" and not is_stream(output)
             )

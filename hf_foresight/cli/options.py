@@ -40,8 +40,13 @@ def add_input(parser: argparse.ArgumentParser) -> None:
 
 def open_input(arguments: argparse.Namespace) -> "Bitext":
     from ..formats.bitext import Bitext
+    from ..formats.link_arrays import check_counts_words
     from ..formats.records import ReadOptions
 
+    links = getattr(arguments, "links", None)
+    for path in [getattr(arguments, "gold", None), *(links if isinstance(links, list) else [links])]:
+        if path and arguments.segment:
+            check_counts_words(path)
     languages = arguments.source_lang, arguments.target_lang
     options = ReadOptions(*languages, arguments.encoding, arguments.input_format, arguments.header)
     return Bitext(arguments.input, arguments.target, options, arguments.segment, arguments.skip_bad)

@@ -33,12 +33,14 @@ def run(arguments: argparse.Namespace) -> None:
     bitext.segment = True  # tags go between words, so the text is always split into them
     check_distinct([*bitext.paths], [arguments.output, arguments.review])
     projector = Projector(options.open_model(arguments))
-    if bitext.format in ("tmx", "xliff"):
-        pieces = files.project_memory(projector, bitext, arguments.replace_tags)
-    elif bitext.format == "conll":
-        pieces = files.project_conll(projector, bitext, arguments.segment)
+    form = bitext.sniff()
+    if form in ("tmx", "xliff"):
+        tasks = files.memory_tasks(projector, bitext, arguments.replace_tags)
+    elif form == "conll":
+        tasks = files.conll_tasks(bitext, arguments.segment)
     else:
-        pieces = (files.project_json if bitext.format == "jsonl" else files.project_lines)(projector, bitext)
+        tasks = (files.json_tasks if form == "jsonl" else files.line_tasks)(projector, bitext)
+    pieces = files.run_tasks(projector, bitext, tasks, not arguments.no_language_check)
     doubtful = 0
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(output_file(arguments.output))

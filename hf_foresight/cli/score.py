@@ -11,7 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("links", metavar="LINKS", help="Pharaoh links from 0, JSON Lines from `align`, or an A3 file")
     parser.add_argument("gold", metavar="GOLD", help="three-column TSV, Pharaoh, RWTH, NAACL or A3")
     parser.add_argument("--json", action="store_true", help="print fractions as one JSON object")
-    parser.add_argument("--compare", metavar="LINKS", help="another system's links, for a paired test")
+    parser.add_argument(
+        "--compare", metavar="LINKS", help="another system's links, written as LINKS are, for a paired test"
+    )
     parser.add_argument("--swap", action="store_true", help="LINKS are written target first")
     parser.add_argument("--links-base", type=int, choices=(0, 1), help="where the indices of LINKS start; default: 0")
     parser.add_argument("--gold-base", type=int, choices=(0, 1), help="the same for GOLD; default: as its links show")
@@ -31,8 +33,9 @@ def run(arguments: argparse.Namespace) -> None:
     from ..scoring import score
 
     gold = read_gold(arguments.gold, *arguments.text[:2], base=arguments.gold_base, encoding=arguments.encoding)
-    links, matrices = read_predictions(arguments.links, gold, arguments.gold, arguments.links_base, arguments.swap)
-    baseline = read_predictions(arguments.compare, gold, arguments.gold)[0] if arguments.compare else None
+    written = arguments.gold, arguments.links_base, arguments.swap
+    links, matrices = read_predictions(arguments.links, gold, *written)
+    baseline = read_predictions(arguments.compare, gold, *written)[0] if arguments.compare else None
     resampling = {"bootstrap": max(0, arguments.bootstrap), "seed": abs(arguments.seed)}
     result = score(links, gold, matrices, normalize=arguments.normalize, baseline=baseline, **resampling)
     print(json.dumps(result) if arguments.json else _table(result, gold), flush=True)

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..errors import InputError
+from ..words import well_formed
 from . import int8
 from .adapter import linear_layers, merge_adapter
 from .loading import load_network, load_tokenizer
@@ -97,7 +98,7 @@ class WordEncoder:
         if len(self._pieces) > _CACHE_WORDS:
             self._pieces.clear()
         if new := list(set(chain.from_iterable(sentences)).difference(self._pieces)):
-            composed = [unicodedata.normalize("NFC", word[:500].encode(errors="replace").decode()) for word in new]
+            composed = [unicodedata.normalize("NFC", well_formed(word[:500])) for word in new]
             rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(composed, add_special_tokens=False)]
             self._pieces.update(zip(new, (tuple(row[:_LONGEST_WORD]) for row in rows)))
 

@@ -12,7 +12,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from ..spelling import padded_similarities, sentence_lengths, spell
-from ..words import WordPair, bare, fold
+from ..words import WordPair, bare, fold, well_formed
 from .config import BEGIN, END, PAD, UNKNOWN
 
 WORDS_FILE, PIECES_FILE = "words.json", "tokenizer.json"
@@ -116,7 +116,7 @@ class ForesightTokenizer:
         if self.pieces:
             rows[:, 1] = [self._stem_rows.get(word[:_STEM_LENGTH], PAD) for word in words]
             for row, word in zip(rows, words):  # a batch would start threads, which forked workers cannot use
-                pieces = [self.first_piece + piece for piece in self.pieces.encode(word).ids]
+                pieces = [self.first_piece + piece for piece in self.pieces.encode(well_formed(word)).ids]
                 kept = pieces if len(pieces) <= _PIECES else pieces[: _PIECES // 2] + pieces[-_PIECES // 2 :]
                 row[2 : 2 + len(kept)] = kept
         return rows

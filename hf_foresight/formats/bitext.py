@@ -44,6 +44,8 @@ class Bitext:
     segment: bool = False
     skip_bad: bool = False
     skipped: set[int] = field(default_factory=set, init=False)
+    _guessed: str | None = field(default=None, init=False)
+    _lines: Iterator[str] | None = field(default=None, init=False)
     _started: Iterator[Record] | None = field(default=None, init=False)
 
     def __iter__(self) -> Iterator[WordPair]:
@@ -56,7 +58,7 @@ class Bitext:
     @property
     def format(self) -> str | None:
         """None where only the first line can tell."""
-        return self.options.format or _BY_EXTENSION.get(extension(self.path))
+        return self.options.format or self._guessed or _BY_EXTENSION.get(extension(self.path))
 
     @property
     def is_rereadable(self) -> bool:
@@ -66,6 +68,17 @@ class Bitext:
         """A guess from the file's size and its first lines, for a progress bar's time left."""
         name = self.format
         return estimate_lines(self.path) if self.is_rereadable and name not in ("parquet", "tmx", "xliff") else None
+
+    def sniff(self) -> str | None:
+        """The format, by the first line if need be."""
+        if self.format is None and self.target_path is None:
+            self._guessed, self._lines = _guess_format(self.lines())
+        return self.format
+
+    def lines(self) -> Iterator[str]:
+        """The file's lines, undecodable ones too, including any that `sniff` has read from a pipe."""
+        lines, self._lines = self._lines, None
+        return lines or read_lines(self.path, self.options.encoding, keep_undecodable=True)
 
     def peek(self, count: int) -> list[Record]:
         """The first records, which the next reading yields again, from a pipe too."""
@@ -133,9 +146,7 @@ class Bitext:
             return tables.read_parquet(path, options)
         if name in ("tmx", "xliff"):
             return read_memory(path, options)
-        lines = read_lines(path, options.encoding, keep_undecodable=True)
-        if name is None:
-            name, lines = _guess_format(lines)
+        name, lines = self.sniff(), self.lines()
         if name == "jsonl":
             return tables.read_json_lines(lines, options)
         if name == "pipes":

@@ -15,6 +15,7 @@ from .lines import PathLike, in_step, read_lines
 from .links import LinkLine, check_inside, is_giza, parse_giza, parse_links, shifted
 from .parallel import NUMBERED_SENTENCE
 from .records import ReadOptions, find_sides
+from .tables import has_links
 
 logger = logging.getLogger(__name__)
 
@@ -41,12 +42,14 @@ def read_gold(
     *,
     base: int | None = None,
     encoding: str = "utf-8",
+    options: ReadOptions | None = None,
 ) -> list[GoldPair]:
     """Read any of the forms, told apart by their first line.
 
     Args:
         source, target: the sentences, for forms that hold only links. `source` alone may be any bitext file.
-        base: 0 or 1, where the indices of Pharaoh and TSV files start. By default the links must show it.
+        base: 0 or 1, where the indices start. By default the form says it, or else the links must show it.
+        options: for a TSV, whether it has a header, and the order of the languages that the header names.
     """
     lines = list(read_lines(path, encoding))
     first = next((line for line in lines if line.strip()), None)
@@ -59,35 +62,37 @@ def read_gold(
         pairs = pairs or [(alignment.source, alignment.target) for alignment in alignments]
         rows = [LinkLine(alignment.links, [], alignment.line) for alignment in alignments]
     elif _RWTH_SENTENCE.fullmatch(first):
-        rows = _read_rwth(path, lines)
+        rows = _shift(path, _read_rwth(path, lines), base or 0)
     elif _NAACL_LINK.fullmatch(first):
-        rows = _read_naacl(path, lines, _sentence_numbers(text.path, text.options.encoding) if text else None)
+        rows = _read_naacl(path, lines, _sentence_numbers(text.path, text.options.encoding) if text else None, base)
     else:
         if _is_three_columns(lines):
-            pairs, rows = _read_tsv(path, lines)
+            pairs, rows = _read_tsv(path, lines, options or ReadOptions())
         else:
             rows = [parse_links(line, path, number) for number, line in enumerate(lines, 1)]
-        base = _index_base(path, rows, pairs) if base is None else base
-        rows = [
-            LinkLine(shifted(sure, base, path, line), shifted(possible, base, path, line), line)
-            for sure, possible, line in rows
-        ]
+        rows = _shift(path, rows, _index_base(path, rows, pairs) if base is None else base)
     return _join(path, rows, text.path if text else path, pairs)
+
+
+def _shift(path: PathLike, rows: list[LinkLine], base: int) -> list[LinkLine]:
+    return [
+        LinkLine(shifted(sure, base, path, line), shifted(other, base, path, line), line) for sure, other, line in rows
+    ]
 
 
 def find_gold(bitext: Bitext, gold_path: PathLike | None, base: int | None) -> list[GoldPair] | None:
     """The gold of a bitext: from `gold_path`, else from its own third column if that holds links."""
     encoding = bitext.options.encoding
     if gold_path is not None:
-        return read_gold(gold_path, bitext, base=base, encoding=encoding)
+        return read_gold(gold_path, bitext, base=base, encoding=encoding, options=bitext.options)
     if bitext.target_path is not None or not bitext.is_rereadable or bitext.format not in (None, "tsv"):
         return None
     head = [line.split("\t") for line in islice(read_lines(bitext.path, encoding, keep_undecodable=True), 10)]
-    if not any(_ONLY_LINKS.fullmatch(cell) for cells in head for cell in cells[2:]):
+    if not any(has_links(cells[2:]) for cells in head):
         return None
     if bitext.segment:
         raise InputError(f"{bitext.path}: its gold links count its spaces, so it cannot be read with --segment")
-    return read_gold(bitext.path, base=base, encoding=encoding)
+    return read_gold(bitext.path, base=base, encoding=encoding, options=bitext.options)
 
 
 def _is_three_columns(lines: list[str]) -> bool:
@@ -113,23 +118,29 @@ def _join(path: PathLike, rows: list[LinkLine], text_path: PathLike, pairs: list
     return gold
 
 
-def _read_tsv(path: PathLike, lines: list[str]) -> tuple[list[WordPair], list[LinkLine]]:
+def _read_tsv(path: PathLike, lines: list[str], options: ReadOptions) -> tuple[list[WordPair], list[LinkLine]]:
+    table = [line.split("\t") for line in lines]
+    top = next(at for at, cells in enumerate(table) if sum(map(bool, cells)) > 1)
+    own = None if options.header is False or has_links(table[top]) else find_sides(table[top], ReadOptions())
+    columns, is_swapped, start = [0, 1, 2, None], False, top + 1 if own or options.header else 0
+    if own:
+        names = {name.strip().lower(): at for at, name in enumerate(table[top]) if at not in own}
+        possible = names.pop("possible", None)
+        named = [at for name, at in names.items() if name.startswith(("link", "align", "gold", "sure"))]
+        columns = [*own, (named or [*names.values()] or [len(table[top])])[-1], possible]
+        is_swapped = find_sides(table[top], options) == own[::-1]
     pairs: list[WordPair] = []
-    rows: list[LinkLine] = []
-    columns = [0, 1, 2]
-    for number, line in enumerate(lines, 1):
-        cells = line.split("\t")
-        if not any(map(any, pairs)) and (sides := find_sides(cells, ReadOptions())):
-            names = [cell.strip().lower() for cell in cells]
-            others = [at for at in range(len(cells) + 1) if at not in sides]
-            columns = [*sides, next((at for at in others[:-1] if names[at].startswith(("link", "align"))), others[0])]
-            pairs, rows = [], []
-            continue
-        if line.strip() and len(cells) <= max(columns[:2]):
+    rows = []
+    for number, cells in enumerate(table[start:], start + 1):
+        if len(cells) == 1 and cells[0].strip():
             raise InputError(f"{path}:{number}: expected source, target and links, separated by tabs")
-        source, target, links = (cells[at] if at < len(cells) else "" for at in columns)
+        source, target, sure, more = (cells[at] if at is not None and at < len(cells) else "" for at in columns)
+        row = parse_links(f"{sure} {more.replace('-', 'p')}".strip(), path, number)
+        if is_swapped:
+            source, target = target, source
+            row = LinkLine([(b, a) for a, b in row.sure], [(b, a) for a, b in row.possible], number)
         pairs.append((split_tokens(source), split_tokens(target)))
-        rows.append(parse_links(links, path, number))
+        rows.append(row)
     return pairs, rows
 
 
@@ -173,7 +184,7 @@ def _sentence_numbers(source: PathLike, encoding: str) -> list[int] | None:
     return [int(match[1]) for match in matches if match] or None
 
 
-def _read_naacl(path: PathLike, lines: list[str], numbers: list[int] | None) -> list[LinkLine]:
+def _read_naacl(path: PathLike, lines: list[str], numbers: list[int] | None, base: int | None) -> list[LinkLine]:
     rows: dict[int, LinkLine] = {}
     for number, line in enumerate(lines, 1):
         if link := _NAACL_LINK.fullmatch(line):
@@ -181,8 +192,10 @@ def _read_naacl(path: PathLike, lines: list[str], numbers: list[int] | None) -> 
             if sentence > _MAX_PAIRS or (numbers and sentence not in rows and sentence not in numbers):
                 raise InputError(f"{path}:{number}: there is no sentence {sentence}")
             row = rows.setdefault(sentence, LinkLine([], [], number))
-            if source and target:  # 0 is NULL
-                (row.possible if link[4] in ("P", "p") else row.sure).append((source - 1, target - 1))
+            if base == 0 or (source and target):  # from 1, 0 is NULL
+                (row.possible if link[4] in ("P", "p") else row.sure).append(
+                    (source - (base != 0), target - (base != 0))
+                )
         elif line.strip():
             raise InputError(f"{path}:{number}: expected 'sentence source target S|P'")
     if numbers is None:

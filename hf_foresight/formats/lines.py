@@ -55,7 +55,7 @@ def read_lines(path: PathLike, encoding: str = "utf-8", keep_undecodable: bool =
         keep_undecodable: yield such lines, for the caller to find with `decoding_problem`.
     """
     try:
-        codecs.lookup(encoding)
+        "a".encode(encoding)
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
     with open_bytes(path) as file:
@@ -64,6 +64,8 @@ def read_lines(path: PathLike, encoding: str = "utf-8", keep_undecodable: bool =
         try:
             while line := text.readline(MAX_LINE_LENGTH):
                 number += 1
+                if number == 1 and line[-1] != "\n" and line.count("\r") > 1:
+                    raise InputError(f"{path}: its lines end in CR alone; save it with LF or CRLF line ends")
                 if len(line) == MAX_LINE_LENGTH:
                     raise InputError(f"{path}:{number}: the line is longer than {MAX_LINE_LENGTH:,} characters")
                 if not keep_undecodable and (problem := decoding_problem(line)):

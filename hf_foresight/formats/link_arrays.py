@@ -1,5 +1,6 @@
 """Links in bulk, as arrays. `links.py` parses line by line, which is too slow for millions."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -80,3 +81,9 @@ def read_directions(forward: PathLike, reverse: PathLike, swap_reverse: bool) ->
                 raise InputError(f"{path}:{first_line + owners[at]}: an index is past the limit of {MAX_WORDS:,} words")
         yield len(rows), parsed[0], (parsed[1][0][:, ::-1], parsed[1][1]) if swap_reverse or is_a3 else parsed[1]
         first_line += len(rows)
+
+
+def check_counts_words(path: PathLike) -> None:
+    """With --segment, links must count words. Only the JSON Lines of `align --segment` are known to."""
+    if not os.path.isfile(path) or not next(read_lines(path), "{").startswith("{"):
+        raise InputError(f"{path}: with --segment, links must be a file from `align --segment`; others count spaces")

@@ -70,7 +70,7 @@ def parse_link_lines(path: PathLike, lines: Iterator[str], base: int = 0) -> Ite
 def parse_link_line(line: str, path: PathLike, number: int) -> list[Link]:
     if line.startswith("{") and (inside := _JSON_LINKS.search(line)):
         line = " ".join(map("-".join, re.findall(r"(\d+), ?(\d+)", inside[1])))
-    elif line.count("\t") == 2 and not _LINK.match(line):
+    elif line.count("\t") == 2 and not all(map(_LINK.fullmatch, line.split())):
         line = line.rpartition("\t")[2]
     parsed = parse_links(line, path, number)
     return parsed.sure + parsed.possible

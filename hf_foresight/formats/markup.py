@@ -42,8 +42,11 @@ class Markup:
 
 def parse_markup(source: str) -> Markup:
     parser = _Parser(source)
-    parser.feed(source)
-    parser.close()
+    try:
+        parser.feed(source)
+        parser.close()
+    except AssertionError:  # how HTMLParser refuses a marked section
+        raise InputError("the markup has a <![ that starts no CDATA section") from None
     return parser.finish()
 
 

@@ -71,6 +71,7 @@ def output_file(path: PathLike | None, tag: str | None = None, resume: bool = Fa
 def check_distinct(inputs: list[PathLike | None], outputs: list[PathLike | None]) -> None:
     """Refuse to write over an input, or to write two results to one file."""
     seen = {Path(path).resolve() for path in inputs if path}
+    seen |= {folder / name for folder in seen for name in ("config.json", "model.safetensors")}
     for path in outputs:
         if path and not is_stream(path):
             if Path(path).resolve() in seen:
@@ -84,11 +85,11 @@ def check_model_destination(path: PathLike) -> None:
     nearest = next(parent for parent in [folder, *folder.resolve().parents] if parent.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest}: is not a folder that a model can be saved in")
-    if (folder / "config.json").exists():
-        with contextlib.suppress(ValueError, AttributeError):
+    if (folder / "config.json").exists() or (folder / "model.safetensors").exists():
+        with contextlib.suppress(OSError, ValueError, AttributeError):
             if json.loads((folder / "config.json").read_bytes()).get("model_type", "").startswith("foresight"):
                 return
-        raise InputError(f"{folder}: holds a config.json that is no hf_foresight model's; choose another folder")
+        raise InputError(f"{folder}: holds a model that is not hf_foresight's; choose another folder")
 
 
 @contextlib.contextmanager

@@ -53,7 +53,11 @@ def read_predictions(
                 )
     if not rows or any("matrix" not in row for row in rows):
         return links, None
-    return links, [np.array(row["matrix"]).T if swap else np.array(row["matrix"]) for row in rows]
+    try:
+        matrices = [np.array(row["matrix"], float) for row in rows]
+    except (ValueError, TypeError):
+        raise InputError(f"{path}: a matrix is not a table of numbers") from None
+    return links, [matrix.T if swap else matrix for matrix in matrices]
 
 
 def _json_row(path: PathLike, number: int, line: str) -> dict:

@@ -77,7 +77,7 @@ def find_language(names: Sequence[str], wanted: str) -> int | None:
 
 def find_sides(names: Sequence[str], options: ReadOptions) -> tuple[int, int] | None:
     """Which of the column names or keys are the source and the target, if they say. Records the languages found."""
-    names = [_CODES.get(name.strip().lower(), name.strip().lower()) for name in names]
+    names = list(map(_plain_name, names))
     wanted = (options.source_lang, options.target_lang)
     source, target = (find_language(names, language) if language else None for language in wanted)
     if source is not None and target is not None:
@@ -86,8 +86,8 @@ def find_sides(names: Sequence[str], options: ReadOptions) -> tuple[int, int] | 
     if roles[0] is not None and roles[1] is not None:
         return roles[0], roles[1]
     languages = [at for at, name in enumerate(names) if is_language(name)]
-    if len(languages) > 2:
-        languages = [at for at in languages if names[at] not in ("id", "no")]  # row numbers, more likely
+    if len(names) > 2:  # then these are row numbers, more likely than languages
+        languages = [at for at in languages if names[at] not in ("id", "no") or at in (source, target)]
     if len({names[at] for at in languages}) < 2:
         return None
     listed = ", ".join(names[at] for at in languages)
@@ -98,6 +98,16 @@ def find_sides(names: Sequence[str], options: ReadOptions) -> tuple[int, int] | 
     source, target = languages[::-1] if source == languages[1] or target == languages[0] else languages
     options.source_lang, options.target_lang = names[source], names[target]
     return source, target
+
+
+def _plain_name(name: str) -> str:
+    """`de` for `German text` and `source` for `Source (de)`."""
+    name = re.sub(r"\s*[(\[].*", "", name.strip().lower())
+    return _CODES.get(re.sub(f"{_SUFFIX}$", "", name, count=1), name)
+
+
+def names_roles(names: Sequence[str]) -> bool:
+    return all(_find_role(list(map(_plain_name, names)), role) is not None for role in _ROLES)
 
 
 def _find_role(names: Sequence[str], role: re.Pattern[str]) -> int | None:

@@ -10,14 +10,14 @@ from typing import Any
 
 from ..errors import InputError
 from .lines import MAX_LINE_LENGTH, PathLike, decoding_problem, open_bytes
-from .records import ReadOptions, Record, RowReader, find_sides
+from .records import ReadOptions, Record, RowReader, find_sides, names_roles
 
 logger = logging.getLogger(__name__)
 
 Row = tuple[int, list[str]]  # line number, cells
-_SEPARATOR = re.compile(r"(?<![^ \t])\|\|\|(?![^ \t])")
 _LINKS = re.compile(r"\s*(?:\d+[-p?]\d+\s*)*")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
+_EUROPARL_FILE = re.compile(r"ep-[\d-]+(?:\.txt)?")
 _TITLE_ROWS = 5
 
 
@@ -28,8 +28,6 @@ def bad(line: int, problem: str) -> Record:
 def read_separated(lines: Iterable[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         sides = line.split("|||")
-        if len(sides) > 2:
-            sides = _SEPARATOR.split(line)
         if problem := decoding_problem(line):
             yield bad(number, problem)
         elif len(sides) == 2:
@@ -61,7 +59,10 @@ def read_csv(path: PathLike, lines: Iterator[str], options: ReadOptions) -> Iter
         except csv.Error as error:
             raise InputError(f'{path}:{line}: broken quoting ({error}); write a " inside a quoted cell as ""') from None
 
-    return _read_table(path, rows(), options, repr(delimiter), strict=True)
+    remaining = rows()
+    first = list(islice(remaining, _TITLE_ROWS))
+    titles = next((at for at, (_, cells) in enumerate(first) if options.header is not False and names_roles(cells)), 0)
+    return _read_table(path, chain(first[titles:], remaining), options, repr(delimiter), strict=True)
 
 
 def _csv_reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> Any:
@@ -98,19 +99,15 @@ def _read_table(
         return
     line, first = head[-1]
     try:
-        sides = None if options.header is False else find_sides(first, options)
+        is_pair = options.header is False or has_links(first[2:])
+        sides = None if is_pair else find_sides(first, options)
     except InputError as error:
         raise InputError(f"{path}:{line}: {error}") from None
     if sides or options.header:
         logger.info("%s:%d: read as the header", path, line)
-        # Above a header, a lone cell is a title. Empty rows below it are pairs.
-        head = []
-    elif len(first) > 2 and _NUMBER.fullmatch(first[0]) and not _NUMBER.fullmatch(first[1]):
-        raise InputError(f"{path}:{line}: the first column holds a number; add a header that names source and target")
-    elif strict and not all(_LINKS.fullmatch(cell) for cell in first[2:]):
-        raise InputError(f"{path}:{line}: {len(first)} columns; add a header that names source and target")
+        head = []  # above a header there are only titles
     source, target = sides or (0, 1)
-    width = max(len(first), 2)
+    width, is_told = max(len(first), 2), sides or options.header is not None
     for line, cells in chain(head, rows):
         if problem := decoding_problem("".join(cells)):
             yield bad(line, problem)
@@ -122,21 +119,45 @@ def _read_table(
             yield bad(
                 line, f"{len(cells)} columns where the first row has {width}; is there a {delimiter} in a sentence?"
             )
+        elif len(cells) > 2 and not is_told and not _are_details(cells[2:]):
+            advice = "name source and target in a header, or take the first two with --header or --no-header"
+            yield bad(line, f"{len(cells)} columns of text; {advice}")
         else:
             yield Record(cells[source], cells[target], line)
+
+
+def has_links(cells: Iterable[str]) -> bool:
+    return any(cell.strip() and _LINKS.fullmatch(cell) for cell in cells)
+
+
+def _are_details(cells: list[str]) -> bool:
+    """Whether the columns after the second are plainly no sentences: links, scores, or Europarl's details."""
+    return all(_LINKS.fullmatch(cell) or _NUMBER.fullmatch(cell) for cell in cells) or bool(
+        _EUROPARL_FILE.fullmatch(cells[0])
+    )
+
+
+def parse_json_line(line: str) -> Any:
+    if problem := decoding_problem(line):
+        raise InputError(problem)
+    try:
+        value = json.loads(line, strict=False)
+        if "\\ud" in line or "\\uD" in line:
+            json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise InputError("half of a surrogate pair, as in an emoji that was cut") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not one JSON object a line ({error})") from None
+    return value
 
 
 def read_json_lines(lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
     sides = RowReader(options)
     for number, line in enumerate(lines, 1):
         try:
-            if problem := decoding_problem(line):
-                raise InputError(problem)
-            yield Record(*sides(json.loads(line, strict=False)), number) if line.strip() else Record("", "", number)
+            yield Record(*sides(parse_json_line(line)), number) if line.strip() else Record("", "", number)
         except InputError as error:
             yield bad(number, str(error))
-        except (ValueError, RecursionError) as error:
-            yield bad(number, f"not one JSON object a line ({error})")
 
 
 def read_rows(rows: Iterable[Any], options: ReadOptions) -> Iterator[Record]:

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -44,6 +45,11 @@ class Blocks:
 
     def read(self, block: int) -> Spellings:
         return spell_lines(*self.read_text(block))
+
+    def read_pairs(self, block: int) -> list[WordPair]:
+        text, shapes = self.read_text(block)
+        words = iter(text.split("\n"))
+        return [(list(islice(words, sources)), list(islice(words, targets))) for sources, targets in shapes]
 
     def read_text(self, block: int) -> tuple[str, np.ndarray]:
         """The folded words, a line each, and the (pairs, 2) word counts."""

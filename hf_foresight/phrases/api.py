@@ -87,8 +87,9 @@ def _from_objects(
 
 
 def _with_matrices(pairs: Iterable[WordPair], matrices: Iterable[Any]) -> Iterator[Linked]:
-    rows: Iterable[Any] = in_step(["pairs", "matrices"], pairs, ([matrix] for matrix in matrices), unit="items")
-    for batch in batches(((*pair, np.asarray(matrix, np.float32)) for pair, (matrix,) in rows), _BATCH_PAIRS):
+    rows = in_step(["pairs", "matrices"], pairs, ([matrix] for matrix in matrices), unit="items")
+    triples: Iterable[Any] = ((*pair, np.asarray(matrix, np.float32)) for pair, (matrix,) in rows)
+    for batch in batches(triples, _BATCH_PAIRS):
         arrays = []
         for source, target, matrix in batch:
             shape = len(source), len(target)

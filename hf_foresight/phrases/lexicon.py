@@ -121,10 +121,19 @@ def write_lex(
     file.writelines(b"%s %s %.7f\n" % (words[1 - given][word], words[given][other], p) for word, other, p in rows)
 
 
-def write_shortlist(file: IO[bytes], words: list[list[bytes]], null: list[int], counts: WordCounts, top_k: int) -> None:
+def write_shortlist(
+    file: IO[bytes],
+    words: list[list[bytes]],
+    null: list[int],
+    counts: WordCounts,
+    top_k: int,
+    min_count: float,
+    min_probability: float,
+) -> None:
     """What Marian's `--shortlist` reads: the lines of lex.f2e, here the best for each source word and without NULL."""
     source, target = counts.ids
     order = np.lexsort((-counts.counts, source))
     order = order[(source[order] != null[0]) & (target[order] != null[1])]
+    order = order[(counts.counts[order] >= min_count) & (counts.target_given_source[order] >= min_probability)]
     place = np.arange(len(order)) - np.searchsorted(source[order], source[order])
     write_lex(file, words, counts, 0, order[place < top_k])

@@ -41,8 +41,12 @@ class PhraseOptions:
     def __post_init__(self) -> None:
         if not 1 <= self.max_length <= _LONGEST_PHRASE:
             raise InputError(f"the longest phrase is from 1 to {_LONGEST_PHRASE} words")
-        if not 0.001 <= self.min_fraction <= 1 or (self.top_k is not None and self.top_k < 1) or self.memory < 0.1:
-            raise InputError("min_fraction must be from 0.001 to 1, top_k at least 1, and memory at least 0.1")
+        if (
+            not 0.001 <= self.min_fraction <= 1
+            or (self.top_k is not None and self.top_k < 1)
+            or not 0.1 <= self.memory <= 1e6
+        ):
+            raise InputError("min_fraction must be from 0.001 to 1, top_k at least 1, and memory from 0.1 GB")
 
 
 class Entries(NamedTuple):

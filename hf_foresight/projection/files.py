@@ -1,19 +1,20 @@
-"""Projection from file to file. Each function yields pieces of the output, and what a person should review."""
+"""Projection from file to file. Each task gives a piece of the output, and what a person should review."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from ..batching import with_pauses
 from ..errors import InputError
-from ..formats.bitext import Bitext, too_long
+from ..formats.bitext import Bitext, too_long, word_pairs
 from ..formats.lines import PathLike, in_step, open_bytes, read_lines
 from ..formats.markup import Tag, parse_markup
 from ..formats.memories import MemoryReader
-from ..formats.records import Record
+from ..formats.records import ReadOptions, Record
+from ..formats.tables import parse_json_line
+from ..languages import SAMPLE, check_languages
 from ..names import MAX_WORDS
 from ..renderers import to_json_lines
 from ..words import is_raw, lacks_spaces, segment, split_tokens
@@ -44,11 +45,16 @@ def _task(bitext: Bitext, line: int, make: Callable[[], Task], render: Callable[
     return task._replace(finish=finish)
 
 
-def _run(projector: Projector, bitext: Bitext, tasks: Iterable[Task]) -> Iterator[Piece]:
-    return projector.run(tasks if bitext.is_rereadable else with_pauses(tasks))
+def run_tasks(projector: Projector, bitext: Bitext, tasks: Iterator[Task], check_language: bool) -> Iterator[Piece]:
+    if not bitext.is_rereadable:
+        return projector.run(with_pauses(tasks))
+    head = list(islice(tasks, SAMPLE))
+    if check_language:
+        check_languages(projector.aligner, bitext.path, word_pairs([task[:2] for task in head], ReadOptions()))
+    return projector.run(chain(head, tasks))
 
 
-def project_lines(projector: Projector, bitext: Bitext) -> Iterator[Piece]:
+def line_tasks(projector: Projector, bitext: Bitext) -> Iterator[Task]:
     """`marked-up source ||| plain target`, in any form of bitext, to a line of markup."""
 
     def render(tagged: Any) -> Piece:
@@ -59,17 +65,14 @@ def project_lines(projector: Projector, bitext: Bitext) -> Iterator[Piece]:
             projector.aligner.set_direction(bitext.options.source_lang, bitext.options.target_lang)
             yield _task(bitext, record.line, partial(tags_task, record.source, record.target), render, b"\n")
 
-    return _run(projector, bitext, tasks())
+    return tasks()
 
 
-def project_json(projector: Projector, bitext: Bitext) -> Iterator[Piece]:
+def json_tasks(projector: Projector, bitext: Bitext) -> Iterator[Task]:
     """JSON Lines to the same objects with the fields of `Projector.rows` added."""
 
     def make(line: str) -> Task:
-        try:
-            row = json.loads(line or "null")
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not one JSON object a line ({error})") from None
+        row = parse_json_line(line)
         if not isinstance(row, dict):
             raise InputError("not one JSON object a line")
         task = projector.row_task(row)
@@ -77,17 +80,12 @@ def project_json(projector: Projector, bitext: Bitext) -> Iterator[Piece]:
 
     def render(row: dict[str, Any]) -> Piece:
         doubts = _doubts(row.get("target_spans") or row.get("target_entities") or [])
-        return to_json_lines([row]), doubts + ([{"tag": row["review"]}] if row.get("review") else [])
+        return to_json_lines([row]), doubts + ([{"tag": row["tags_to_review"]}] if row.get("tags_to_review") else [])
 
-    lines = enumerate(read_lines(bitext.path, bitext.options.encoding), 1)
+    lines = enumerate(bitext.lines(), 1)
     blank = Task("", "", lambda _: (b"\n", []))
-    return _run(
-        projector,
-        bitext,
-        (
-            _task(bitext, number, partial(make, line), render, b"\n") if line.strip() else blank
-            for number, line in lines
-        ),
+    return (
+        _task(bitext, number, partial(make, line), render, b"\n") if line.strip() else blank for number, line in lines
     )
 
 
@@ -99,7 +97,7 @@ def _doubts(carried: list[dict[str, Any] | None]) -> list[dict[str, Any]]:
     ]
 
 
-def project_conll(projector: Projector, bitext: Bitext, split: bool) -> Iterator[Piece]:
+def conll_tasks(bitext: Bitext, split: bool) -> Iterator[Task]:
     """CoNLL (word first, label last) and the translations, a line each, to CoNLL with confidences."""
     if bitext.target_path is None:
         raise InputError(f"{bitext.path}: CoNLL input needs TARGET, a file with each sentence's translation on a line")
@@ -112,19 +110,19 @@ def project_conll(projector: Projector, bitext: Bitext, split: bool) -> Iterator
     def make(words: list[str], labels: list[str], target: str) -> Task:
         if not target.strip():
             raise InputError("its translation is empty, which CoNLL cannot show")
-        tokens = split_tokens(target)
-        return labels_task(words, target if split or is_raw([tokens]) or lacks_spaces(tokens) else tokens, labels)
+        return labels_task(words, target if split else split_tokens(target), labels)
 
     targets = read_lines(bitext.target_path, bitext.options.encoding)
-    rows = in_step(bitext.paths, _conll_sentences(bitext.path, bitext.options.encoding), targets, unit="sentences")
+    head = list(islice(targets, 200))
+    tokens = list(map(split_tokens, head))
+    split = split or is_raw(tokens) or sum(map(lacks_spaces, tokens)) > len(tokens) / 2
+    rows = in_step(
+        bitext.paths, _conll_sentences(bitext.path, bitext.options.encoding), chain(head, targets), unit="sentences"
+    )
     placeholder = b"-\t-\tO\n\n"
-    return _run(
-        projector,
-        bitext,
-        (
-            _task(bitext, line, partial(make, words, labels, target), render, placeholder)
-            for (line, words, labels), target in rows
-        ),
+    return (
+        _task(bitext, line, partial(make, words, labels, target), render, placeholder)
+        for (line, words, labels), target in rows
     )
 
 
@@ -146,7 +144,7 @@ def _conll_sentences(path: PathLike, encoding: str) -> Iterator[tuple[int, list[
             rows.append(cells)
 
 
-def project_memory(projector: Projector, bitext: Bitext, replace_tags: bool) -> Iterator[Piece]:
+def memory_tasks(projector: Projector, bitext: Bitext, replace_tags: bool) -> Iterator[Task]:
     """TMX or XLIFF to the same bytes, with tags added to the targets that have none, or to all."""
     with open_bytes(bitext.path) as file:
         data = file.read()
@@ -168,7 +166,7 @@ def project_memory(projector: Projector, bitext: Bitext, replace_tags: bool) -> 
     def render(before: bytes, tagged: Any) -> Piece:
         return before + tagged.text.encode(reader.codec, "xmlcharrefreplace"), tagged.review
 
-    return projector.run(tasks())
+    return tasks()
 
 
 def _retag(source: str, target: str, replace_tags: bool) -> Task:

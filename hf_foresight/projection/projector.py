@@ -8,7 +8,7 @@ from ..alignment import Alignment
 from ..batching import batches_until_pauses
 from ..errors import InputError
 from ..formats.markup import Markup, parse_markup
-from ..formats.records import RowReader
+from ..formats.records import ReadOptions, RowReader
 from ..words import Sentence
 from .labels import carry_labels, carry_spans, entities, read_span
 from .tags import Tagged, place_tags
@@ -76,11 +76,17 @@ class Projector:
 
     def rows(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
         """The new fields of each row, lazily. A row with `spans` gets `target_spans`; one with `labels` gets what
-        `labels` returns; any other gets `tagged_target` and `review`."""
+        `labels` returns; any other gets `tagged_target` and `tags_to_review`."""
         return self.run(map(self.row_task, rows))
 
     def row_task(self, row: Mapping[str, Any]) -> Task:
-        source, target = RowReader(self.aligner.read_options())(row)
+        # Of two language keys the first is the source, whichever way the model was trained.
+        languages = ReadOptions(self.aligner.source_lang, self.aligner.target_lang)
+        source, target = RowReader(languages)(row)
+        if (languages.source_lang, languages.target_lang) != (self.aligner.source_lang, self.aligner.target_lang):
+            self.aligner = self.aligner.with_direction(languages.source_lang, languages.target_lang)
+        if any(isinstance(row.get(name), str | int | float | dict) for name in ("labels", "spans")):
+            raise InputError("`labels` and `spans` must be lists")
         if "labels" in row:
             return labels_task(source, target, row["labels"] or [])
         if "spans" in row:
@@ -105,4 +111,4 @@ class Projector:
 
 def _tagged_fields(tagged: Tagged) -> dict[str, Any]:
     # A string, since `datasets` cannot infer the type of a column whose first lists are all empty.
-    return {"tagged_target": tagged.text, "review": " ".join(tag["tag"] for tag in tagged.review)}
+    return {"tagged_target": tagged.text, "tags_to_review": " ".join(tag["tag"] for tag in tagged.review)}

@@ -14,6 +14,7 @@ from datasets import Dataset
 from ..batching import batches
 from ..errors import InputError
 from ..formats.bitext import Bitext
+from ..formats.gold import GoldPair, read_gold
 from ..formats.records import ReadOptions
 from ..loaders import is_dataset, load_bitext
 from ..progress import progress_bar
@@ -43,6 +44,16 @@ class Source:
 
     def bitext(self, name: str) -> Bitext:
         return Bitext(name, self.recipe.train_target, self.options, self.recipe.segment, self.recipe.skip_bad)
+
+    def gold(self, path: str) -> list[GoldPair]:
+        """Gold for this corpus: in its encoding and, if a header names them, in its order of languages."""
+        options = ReadOptions(self.options.source_lang, self.options.target_lang)
+        rows = read_gold(path, encoding=self.options.encoding, options=options)
+        if not any(row["source"] for row in rows):
+            raise InputError(
+                f"{path}: holds only links; gold for training needs its sentences, as in a three-column TSV"
+            )
+        return rows
 
     def __iter__(self) -> Iterator[WordPair]:
         return chain.from_iterable(map(self._read, self.names))

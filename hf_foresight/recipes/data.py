@@ -13,7 +13,7 @@ from datasets import IterableDataset, concatenate_datasets
 from ..aligner import Aligner
 from ..errors import InputError
 from ..foresight.batches import Teacher
-from ..formats.gold import read_gold
+from ..languages import check_languages
 from ..words import WordPair
 from .corpus import Corpus, Source, Usable, table_pairs
 from .guides import choose_teacher, guides_from_links, guides_from_teacher, teach
@@ -43,7 +43,9 @@ class Data:
 
 
 def prepare(recipe: Recipe, source: Source, scratch: Path) -> Data:
-    gold = [pair for path in [*recipe.exclude, *recipe.test_gold, recipe.eval_gold] if path for pair in read_gold(path)]
+    gold = [
+        pair for path in [*recipe.exclude, *recipe.test_gold, recipe.eval_gold] if path for pair in source.gold(path)
+    ]
     usable = Usable(recipe.max_words, gold)
     if recipe.streaming:
         return _streamed(recipe, source, usable)
@@ -80,6 +82,7 @@ class _Rereadable:
 def _teacher(recipe: Recipe, source: Source, pairs: Iterable[WordPair], words: int) -> tuple[str, Aligner]:
     name, teacher = choose_teacher(recipe.teacher, pairs, words, recipe.max_minutes)
     teacher.set_direction(source.options.source_lang, source.options.target_lang)
+    check_languages(teacher, source.name, pairs, only_order=True)
     return Path(name).name if Path(name).exists() else name, teacher
 
 

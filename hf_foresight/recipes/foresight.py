@@ -17,6 +17,7 @@ from transformers import TrainerState, TrainingArguments, set_seed
 from .. import renderers
 from ..aligner import Aligner
 from ..batching import batches
+from ..corpus import write_aligned
 from ..errors import InputError
 from ..foresight.checkpoints import last_checkpoint
 from ..foresight.config import ForesightConfig
@@ -24,8 +25,9 @@ from ..foresight.model import ForesightModel
 from ..foresight.predictor import ForesightPredictor
 from ..foresight.tokenizer import ForesightTokenizer
 from ..foresight.trainer import ForesightTrainer
-from ..formats.gold import read_gold
+from ..formats.link_arrays import check_counts_words
 from ..formats.output import check_distinct, check_model_destination, output_file
+from ..languages import check_can_go_on
 from ..progress import progress_bar
 from ..ranks import gather, rank, world_size
 from ..scoring import best_threshold, score
@@ -48,29 +50,31 @@ def train_foresight(recipe: Recipe) -> Aligner:
     checkpoints = Path(f"{Path(recipe.output).resolve()}.checkpoints")
     if last_checkpoint(checkpoints) and not recipe.resume:
         raise InputError(f"{checkpoints}: holds an interrupted run; go on with --resume, or delete that folder")
+    writes_pharaoh = recipe.links_out and not recipe.segment and rank() == 0
     with tempfile.TemporaryDirectory() as scratch, _kept_if_useful(checkpoints), contextlib.ExitStack() as stack:
-        links_file = stack.enter_context(output_file(recipe.links_out)) if recipe.links_out and rank() == 0 else None
+        links_file = stack.enter_context(output_file(recipe.links_out)) if writes_pharaoh else None
         data = prepare(recipe, source, Path(scratch))
         _check_same_run(recipe, data, checkpoints)
         set_seed(recipe.seed)
-        model = _build_model(recipe, data)
+        model = _build_model(recipe, source, data)
         model.config.source_lang = source.options.source_lang or model.config.source_lang
         model.config.target_lang = source.options.target_lang or model.config.target_lang
         model.config.training = {**data.record, "seed": recipe.seed, "license": recipe.license, "notes": recipe.notes}
-        trainer = _build_trainer(recipe, model, data, checkpoints, time.monotonic() - started)
+        trainer = _build_trainer(recipe, source, model, data, checkpoints, time.monotonic() - started)
         trainer.train(resume_from_checkpoint=recipe.resume)
-        aligner = _finish(recipe, model, data, trainer.state)
+        aligner = _finish(recipe, source, model, data, trainer.state)
         if rank() == 0:
             aligner.save_pretrained(recipe.output)
             if trainer.args.push_to_hub:
                 trainer.push_folder(recipe.output, "End of training")
-        if links_file and data.corpus:
-            for pairs in batches(
-                progress_bar("aligning", data.corpus, total=len(data.corpus.table)), aligner.model.batch_pairs
-            ):
-                records = [(None, None)] * len(pairs)
-                batch = renderers.AlignedBatch(aligner, aligner.predict(pairs), pairs, records)
-                links_file.write((renderers.json_lines if recipe.segment else renderers.pharaoh)(batch))
+        if recipe.links_out and recipe.segment:  # the offsets need the text as it was written
+            write_aligned(
+                aligner, source.bitext(source.names[0]), [(recipe.links_out, renderers.json_lines)], (), False
+            )
+        elif links_file and data.corpus:
+            pairs = progress_bar("aligning", data.corpus, total=len(data.corpus.table))
+            for batch in batches(pairs, aligner.model.batch_pairs):
+                links_file.write(renderers.pharaoh(renderers.AlignedBatch(aligner, aligner.predict(batch))))
         gather(None)
     return aligner
 
@@ -83,6 +87,14 @@ def _check(recipe: Recipe, source: Source) -> None:
         [*source.names, recipe.train_target, recipe.links, recipe.eval_gold, recipe.output], [recipe.links_out]
     )
     check_model_destination(recipe.output)
+    if recipe.segment and recipe.links:
+        check_counts_words(recipe.links)
+    if (
+        recipe.segment
+        and recipe.links_out
+        and (len(source.names) > 1 or not source.bitext(source.names[0]).is_rereadable)
+    ):
+        raise InputError("--links-out with --segment reads the input twice, so it needs one file, not a pipe")
     if recipe.seed < 0:
         raise InputError("the seed must be at least 0")
 
@@ -102,18 +114,20 @@ def _kept_if_useful(checkpoints: Path) -> Iterator[None]:
 
 
 def _check_same_run(recipe: Recipe, data: Data, checkpoints: Path) -> None:
-    shape = recipe.model, recipe.tokenizer, recipe.embeddings, recipe.init
+    shape = recipe.model, recipe.tokenizer, recipe.embeddings, recipe.init, data.record, recipe.hard_guides
     identity = f"{data.corpus and data.corpus.digest} {recipe.seed} {shape}"
     stamp = checkpoints / "run.txt"
     if last_checkpoint(checkpoints) and stamp.exists() and stamp.read_text("utf-8") != identity:
-        raise InputError(f"{checkpoints}: belongs to a run with another corpus, seed or model; delete that folder")
+        raise InputError(
+            f"{checkpoints}: belongs to a run with another corpus, seed, teacher or model; delete that folder"
+        )
     gather(None)
     if rank() == 0:
         checkpoints.mkdir(parents=True, exist_ok=True)
         stamp.write_text(identity, "utf-8")
 
 
-def _build_model(recipe: Recipe, data: Data) -> ForesightModel:
+def _build_model(recipe: Recipe, source: Source, data: Data) -> ForesightModel:
     settings = dict(recipe.model)
     make_config = ForesightConfig.talk if settings.pop("talk", False) else ForesightConfig
     start = Aligner.from_pretrained(recipe.init, device="cpu").model if recipe.init else None
@@ -121,6 +135,7 @@ def _build_model(recipe: Recipe, data: Data) -> ForesightModel:
         if start is not None:
             if not isinstance(start, ForesightPredictor):
                 raise InputError(f"{recipe.init}: is no foresight model")
+            check_can_go_on(Aligner(start), source.options, source.name, data.pairs)
             return start.network.changed(**settings)
         config = make_config(**settings)
     except StrictDataclassError as error:
@@ -134,9 +149,9 @@ def _build_model(recipe: Recipe, data: Data) -> ForesightModel:
 
 
 def _build_trainer(
-    recipe: Recipe, model: ForesightModel, data: Data, checkpoints: Path, spent: float
+    recipe: Recipe, source: Source, model: ForesightModel, data: Data, checkpoints: Path, spent: float
 ) -> ForesightTrainer:
-    evaluation = read_gold(recipe.eval_gold) if recipe.eval_gold else data.validation
+    evaluation = source.gold(recipe.eval_gold) if recipe.eval_gold else data.validation
     changes: dict[str, Any] = {"seed": recipe.seed, "eval_steps": _EVALUATION_STEPS, "save_steps": _EVALUATION_STEPS}
     if evaluation:
         changes |= {"eval_strategy": "steps", "load_best_model_at_end": True, "metric_for_best_model": "aer"}
@@ -168,7 +183,7 @@ def _build_trainer(
     )
 
 
-def _finish(recipe: Recipe, model: ForesightModel, data: Data, state: TrainerState) -> Aligner:
+def _finish(recipe: Recipe, source: Source, model: ForesightModel, data: Data, state: TrainerState) -> Aligner:
     """Choose the threshold against the guides of held-out pairs, and record what was measured."""
     planned, steps = state.max_steps, state.global_step
     if recipe.half_precision:
@@ -180,7 +195,9 @@ def _finish(recipe: Recipe, model: ForesightModel, data: Data, state: TrainerSta
         matrices = predictor.predict([(row["source"], row["target"]) for row in data.validation])
         settings.threshold = best_threshold(list(matrices), data.validation)
     aligner = Aligner(predictor)
-    gold: dict[str, Any] = {Path(path).name: read_gold(path) for path in [recipe.eval_gold, *recipe.test_gold] if path}
+    gold: dict[str, Any] = {
+        Path(path).name: source.gold(path) for path in [recipe.eval_gold, *recipe.test_gold] if path
+    }
     results = []
     for name, rows in {**gold, "the guides of held-out pairs": data.validation}.items():
         if rows:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import IO, Any
 
 from ..aligner import Aligner
@@ -12,6 +11,7 @@ from ..formats.records import ReadOptions
 from ..hmm.blocks import Blocks
 from ..hmm.model import HmmModel
 from ..hmm.training import HmmOptions, fit
+from ..languages import check_can_go_on
 from ..placeholders import has_placeholder, link_twins
 from ..progress import progress_bar
 from ..renderers import AlignedBatch, Renderer
@@ -49,9 +49,9 @@ def fit_blocks(
     """`languages` are those given, or found while the corpus was read."""
     options = replace(options, source_lang=languages.source_lang, target_lang=languages.target_lang)
     if start is not None:
-        same_way = Aligner(start.model, source_lang=options.source_lang, target_lang=options.target_lang)
-        if same_way.transposes:
-            raise InputError("the new corpus must have its languages in the same order as the model")
+        check_can_go_on(
+            start, languages, record.get("data", "the corpus"), blocks.read_pairs(0) if blocks.sizes else []
+        )
     return Aligner(fit(blocks, options, hmm_of(start) if start else None, **record))
 
 
@@ -64,10 +64,7 @@ def align_blocks(
         text, shapes = blocks.read_text(block)
         batch = AlignedBatch(aligner, hmm_of(aligner).predict_spelled(spell_lines(text, shapes)))
         if has_placeholder(text):
-            words = iter(text.split("\n"))
-            link_twins(
-                [(list(islice(words, one)), list(islice(words, other))) for one, other in shapes], batch.matrices
-            )
+            link_twins(blocks.read_pairs(block), batch.matrices)
         return [renderer(batch) for renderer in renderers]
 
     with progress_bar("aligning", total=sum(blocks.sizes)) as bar:

@@ -56,6 +56,14 @@ class Recipe:
     license: str | None = None
     notes: str | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("source_lang", "target_lang"):
+            if getattr(self, name) is False:  # YAML's reading of Norwegian
+                setattr(self, name, "no")
+        for name in ("exclude", "test_gold"):
+            if isinstance(getattr(self, name), str):
+                setattr(self, name, [getattr(self, name)])
+
     @classmethod
     def from_yaml(cls, path: PathLike, overrides: Sequence[str] = ()) -> "Recipe":
         """Overrides are `key=value` or `--key value`, with dots for nested keys: `trainer.learning_rate=3e-3`."""
@@ -95,14 +103,10 @@ def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> 
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML 1.1 would read `3e-3` as text, and the language `no` as false."""
-
-    def construct_truth(self, node: Any) -> Any:
-        return "no" if node.value == "no" else self.construct_yaml_bool(node)
+    """YAML 1.1 would read `3e-3` as text."""
 
 
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e-?\d+$"), list("0123456789"))
-_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_truth)
 
 
 def _parse(text: str, where: PathLike) -> Any:
