@@ -11,7 +11,7 @@ from . import __version__
 from .alignment import Alignment
 from .batching import batches
 from .errors import InputError
-from .folders import find_folder, fingerprint, load_model
+from .folders import BUILT_IN, find_folder, fingerprint, load_model
 from .formats.bitext import too_long
 from .formats.output import model_folder
 from .formats.records import ReadOptions, RowReader, base_language
@@ -21,7 +21,7 @@ from .names import MAX_WORDS
 from .placeholders import link_twins
 from .symmetrize import choose_links
 from .threads import available_cores, ordered_map
-from .words import Sentence, Span, WordPair, segment
+from .words import Sentence, WordPair, as_words
 
 
 class Aligner:
@@ -69,7 +69,7 @@ class Aligner:
             "cache_dir": cache_dir,
             "local_files_only": local_files_only,
         }
-        folder = find_folder("default" if name is None else name, **hub_options)
+        folder = BUILT_IN / "default" if name is None else find_folder(name, **hub_options)
         aligner = cls(load_model(folder, device), **settings)
         aligner.origin = (str(folder), fingerprint(folder), device)
         return aligner
@@ -152,22 +152,19 @@ class Aligner:
         return choose_links(matrices, self.settings.method, self.settings.threshold)
 
     def alignments(
-        self, pairs: Sequence[WordPair], offsets: Sequence[Sequence[Any]], matrices: Matrices
+        self, given: Sequence[Sequence[Any]], pairs: Sequence[WordPair], matrices: Matrices
     ) -> list[Alignment]:
-        """Put words, their offsets (or the text whose tokens they are, or None) and matrices together."""
-        results = zip(
-            pairs, link_lists(matrices.shapes, self.choose(matrices)), matrices, matrices.scores().tolist(), offsets
-        )
-        # A copy, so that one kept result does not keep its whole batch alive.
+        """Put the pairs as they were given, their words and their matrices together."""
+        links, scores = link_lists(matrices.shapes, self.choose(matrices)), matrices.scores().tolist()
+        # The matrix is a copy, so that one kept result does not keep its whole batch alive.
         return [
-            Alignment(list(pair[0]), list(pair[1]), links, matrix.copy(), score, *known)
-            for pair, links, matrix, score, known in results
+            Alignment(list(words[0]), list(words[1]), pair_links, matrix.copy(), score, _text(pair[0]), _text(pair[1]))
+            for pair, words, pair_links, matrix, score in zip(given, pairs, links, matrices, scores)
         ]
 
-    def _align_batch(self, sentences: list[tuple[Sentence, Sentence]]) -> list[Alignment]:
-        split = [(_words(source), _words(target)) for source, target in sentences]
-        pairs = [(source[0], target[0]) for source, target in split]
-        return self.alignments(pairs, [(source[1], target[1]) for source, target in split], self.predict(pairs))
+    def _align_batch(self, given: list[tuple[Sentence, Sentence]]) -> list[Alignment]:
+        pairs = [(as_words(source), as_words(target)) for source, target in given]
+        return self.alignments(given, pairs, self.predict(pairs))
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write the model, this aligner's threshold and method, and a model card."""
@@ -203,5 +200,5 @@ def _reload(folder: str, stamp: str, device: str | None, version: str, settings:
     return Aligner.from_pretrained(folder, device=device, **settings)
 
 
-def _words(sentence: Sentence) -> tuple[Sequence[str], list[Span] | None]:
-    return segment(sentence) if isinstance(sentence, str) else (sentence, None)
+def _text(sentence: Sentence) -> str | None:
+    return sentence if isinstance(sentence, str) else None

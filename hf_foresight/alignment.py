@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .words import Span, joined_offsets, token_offsets
+from .words import Span, locate
 
 Link = tuple[int, int]
 
@@ -28,17 +28,17 @@ class Alignment:
     links: list[Link]
     matrix: np.ndarray
     score: float
-    # Offsets cost more than aligning with the HMM, so those not known yet wait until they are asked for.
-    _source: list[Span] | str | None = None
-    _target: list[Span] | str | None = None
+    source_text: str | None = None
+    target_text: str | None = None
 
+    # Offsets cost as much as aligning with the HMM, so they wait until they are asked for.
     @cached_property
     def source_offsets(self) -> list[Span]:
-        return _offsets(self.source_words, self._source)
+        return locate(self.source_words, self.source_text)
 
     @cached_property
     def target_offsets(self) -> list[Span]:
-        return _offsets(self.target_words, self._target)
+        return locate(self.target_words, self.target_text)
 
     @property
     def unaligned_source(self) -> list[int]:
@@ -61,9 +61,3 @@ class Alignment:
     def __repr__(self) -> str:
         links = ", ".join(f"{self.source_words[source]}={self.target_words[target]}" for source, target in self.links)
         return f"Alignment({links}; score {self.score:.2f})"
-
-
-def _offsets(words: list[str], known: list[Span] | str | None) -> list[Span]:
-    if known is None:
-        return joined_offsets(words)
-    return token_offsets(known) if isinstance(known, str) else known

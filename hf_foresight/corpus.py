@@ -71,7 +71,7 @@ def map_aligned(
         ]
         matrices = aligner.predict(pairs, given)
         empty = int((matrices.shapes.min(1) == 0).sum())
-        return function(AlignedBatch(aligner, matrices, pairs, batch, bitext.segment)), len(pairs), empty
+        return function(AlignedBatch(aligner, matrices, pairs, batch)), len(pairs), empty
 
     empty_pairs = 0
     with progress_bar("aligning", initial=skip, total=bitext.estimate_pairs()) as bar:

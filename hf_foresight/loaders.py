@@ -174,22 +174,18 @@ def _row(source: Sentence, target: Sentence, split: Callable[[str], list[str]]) 
     return dict(zip(FEATURES, words + [side if isinstance(side, str) else " ".join(side) for side in (source, target)]))
 
 
-def _segmented(text: str) -> list[str]:
-    return segment(text).words
-
-
 def _file_rows(
     path: str, target_path: str | None, options: dict[str, Any], split: bool, skip_bad: bool, stamp: str = ""
 ) -> Iterator[dict[str, Any]]:
     for record in Bitext(path, target_path, ReadOptions(**options), split, skip_bad).records():
-        yield _row(record.source, record.target, _segmented if split else split_tokens)
+        yield _row(record.source, record.target, segment if split else split_tokens)
 
 
 def _from_dataset(dataset: Any, options: ReadOptions, split: bool) -> Dataset | IterableDataset:
     reader, version = RowReader(options), __version__
 
     def convert(row: dict[str, Any], version: str = version) -> dict[str, Any]:
-        return _row(*reader(row), _segmented if split else split_tokens)
+        return _row(*reader(row), segment if split else split_tokens)
 
     columns = dataset.column_names or list(next(iter(dataset)))
     return dataset.map(convert, remove_columns=columns, features=FEATURES)

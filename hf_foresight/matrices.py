@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cache, cached_property
+from itertools import pairwise, product
 
 import numpy as np
 
 from .compiled import kernel
+
+_SHARED_LINKS = 256
 
 
 @dataclass
@@ -113,10 +115,20 @@ def chosen_cells(shapes: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np
     return links[:found], starts
 
 
+@cache
+def _small_links() -> np.ndarray:
+    return np.fromiter(product(range(_SHARED_LINKS), repeat=2), object)
+
+
 def link_lists(shapes: np.ndarray, chosen: np.ndarray) -> list[list[tuple[int, int]]]:
     """The sorted links of each pair, from a flat boolean array."""
     cells, starts = chosen_cells(shapes, chosen)
-    links, edges = list(zip(cells[:, 0].tolist(), cells[:, 1].tolist())), starts.tolist()
+    # Sharing the tuples of small links saves making millions, and the garbage collector's passes over them.
+    is_small = (cells[:, 0] | cells[:, 1]) < _SHARED_LINKS
+    links = _small_links()[(cells[:, 0] * _SHARED_LINKS + cells[:, 1]) * is_small].tolist()
+    for at, link in zip(np.flatnonzero(~is_small).tolist(), cells[~is_small].tolist()):
+        links[at] = tuple(link)
+    edges = starts.tolist()
     return [links[start:stop] for start, stop in pairwise(edges)]
 
 

@@ -10,7 +10,7 @@ from .aligner import Aligner
 from .alignment import Alignment
 from .matrices import Matrices, pharaoh_lines
 from .symmetrize import choose_links
-from .words import WordPair, segment
+from .words import WordPair
 
 
 @dataclass
@@ -19,20 +19,10 @@ class AlignedBatch:
     matrices: Matrices
     pairs: Sequence[WordPair] = ()
     records: Sequence[Sequence[Any]] = ()
-    segmented: bool = False
 
     @cached_property
     def alignments(self) -> list[Alignment]:
-        def offsets(sentence: Any) -> Any:
-            if not isinstance(sentence, str):
-                return None
-            return segment(sentence).offsets if self.segmented else sentence
-
-        known = [
-            (offsets(record[0]), offsets(record[1])) if any(pair) else (None, None)
-            for record, pair in zip(self.records, self.pairs)
-        ]
-        return self.aligner.alignments(self.pairs, known, self.matrices)
+        return self.aligner.alignments(self.records, self.pairs, self.matrices)
 
 
 Renderer = Callable[[AlignedBatch], bytes]  # one line for each pair

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate, chain, pairwise
-from typing import NamedTuple
 
 import regex
 from icu4py.breakers import WordBreaker
@@ -14,7 +13,6 @@ Span = tuple[int, int]
 Sentence = str | Sequence[str]
 WordPair = tuple[Sequence[str], Sequence[str]]
 
-_TOKEN = re.compile(r"[^ \t]+")
 # Format strings: {name}, {{name}}, ${name}, %1$s, %(name)s, %.2f
 PLACEHOLDER = r"\{\{\s*[\w.]+\s*\}\}|\$?\{[\w.:,!#-]*\}|(?<!\d)%(?:\d+\$|\(\w+\))?\d*(?:\.\d+)?l{0,2}[sdifux@](?![a-z])"
 _CLITIC = r"(?<=\p{Latin})(?:n['’]t|['’](?:s|m|d|re|ve|ll))(?!\p{L})"
@@ -28,48 +26,35 @@ _EDGE_PUNCTUATION = regex.compile(r"^\p{P}+|(?<!\p{P})\p{P}+$")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
-class Words(NamedTuple):
-    words: list[str]
-    offsets: list[Span]
-
-
 def split_tokens(text: str) -> list[str]:
     """Split at ASCII spaces and tabs only, as fast_align does. Other Unicode spaces can be tokens."""
     tokens = text.replace("\t", " ").strip(" ").split(" ")
     return [token for token in tokens if token] if "" in tokens else tokens
 
 
-def token_offsets(text: str) -> list[Span]:
-    """Where the tokens of `split_tokens` lie."""
-    return [match.span() for match in _TOKEN.finditer(text)]
-
-
-def joined_offsets(words: Sequence[str]) -> list[Span]:
-    """Where `words` lie in `" ".join(words)`."""
-    offsets, start = [], 0
+def locate(words: Sequence[str], text: str | None = None) -> list[Span]:
+    """Where the words of `split_tokens` or `segment` lie in their text; without one, in `" ".join(words)`."""
+    offsets, end = [], -1 if text is None else 0
     for word in words:
-        offsets.append((start, start + len(word)))
-        start += len(word) + 1
+        start = end + 1 if text is None else text.index(word, end)
+        end = start + len(word)
+        offsets.append((start, end))
     return offsets
 
 
-def segment(text: str) -> Words:
-    """Split raw text into words by ICU's rules and dictionaries. Every word is `text[start:end]`.
+def segment(text: str) -> list[str]:
+    """Split raw text into words by ICU's rules and dictionaries. Only spaces and invisible characters are left out.
 
     Unlike ICU, and like the tokenizers that corpora are made with, this keeps `cherry-pick` and `{name}` whole
     and splits `does n't` and `l' homme`.
     """
-    offsets: list[Span] = []
-    for match in _CHUNK.finditer(text):
-        start = match.start()
-        offsets += [(start + begin, start + end) for begin, end in _segment_chunk(match.group())]
-    return Words([text[start:end] for start, end in offsets], offsets)
+    return list(chain.from_iterable(map(_segment_chunk, _CHUNK.findall(text) if "{{" in text else text.split())))
 
 
-@functools.lru_cache(maxsize=1 << 16)
-def _segment_chunk(chunk: str) -> tuple[Span, ...]:
+@functools.lru_cache(maxsize=1 << 17)
+def _segment_chunk(chunk: str) -> tuple[str, ...]:
     if _PLAIN_CHUNK.fullmatch(chunk):
-        return ((0, len(chunk)),)
+        return (chunk,)
     # ICU's dictionaries hold composed text, so it gets that, and its cuts are mapped back.
     clusters = [chunk] if (is_composed := unicodedata.is_normalized("NFC", chunk)) else regex.findall(r"\X", chunk)
     composed = [unicodedata.normalize("NFC", cluster) for cluster in clusters]
@@ -85,7 +70,14 @@ def _segment_chunk(chunk: str) -> tuple[Span, ...]:
             at, original_at = at + len(after), original_at + len(before)
             original[at] = original_at
         cuts = {original[cut] for cut in cuts if cut in original}
-    return tuple(span for span in pairwise(sorted(cuts)) if not _INVISIBLE.fullmatch(chunk, *span))
+    return tuple(
+        chunk[start:end] for start, end in pairwise(sorted(cuts)) if not _INVISIBLE.fullmatch(chunk, start, end)
+    )
+
+
+def as_words(sentence: Sentence) -> Sequence[str]:
+    """A `str` is raw text. Anything else is words already."""
+    return segment(sentence) if isinstance(sentence, str) else sentence
 
 
 def lacks_spaces(tokens: Sequence[str]) -> bool:

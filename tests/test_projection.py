@@ -16,7 +16,7 @@ from hf_foresight import Aligner, Alignment, Projector
 from hf_foresight.formats.markup import Markup, parse_markup
 from hf_foresight.projection.spans import best_span
 from hf_foresight.projection.tags import place_tags
-from hf_foresight.words import segment
+from hf_foresight.words import locate, segment
 
 WORDS = list(LEXICON)
 NAMES = dict(zip("NMAV", (WORDS[0], WORDS[1], WORDS[30], WORDS[40])))
@@ -90,11 +90,13 @@ trees = st.recursive(
 )
 def test_any_matrix_gives_well_formed_output_with_every_tag(source, target, seed):
     marked = parse_markup(source)
-    (source_words, source_offsets), (target_words, offsets) = segment(marked.text), segment(target)
+    source_words, target_words = segment(marked.text), segment(target)
     matrix = np.random.default_rng(seed).random((len(source_words), len(target_words))) ** 5
     tagged = place_tags(
-        marked, Markup.plain(target), Alignment(source_words, target_words, [], matrix, 0, source_offsets, offsets)
+        marked, Markup.plain(target), Alignment(source_words, target_words, [], matrix, 0, marked.text, target)
     )
+
+    offsets = locate(target_words, target)
 
     def shape(element):
         return element.tag, sorted(map(shape, element))

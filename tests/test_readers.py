@@ -14,7 +14,7 @@ from hf_foresight import InputError, load_bitext, load_europarl, load_gold, load
 from hf_foresight.formats.bitext import Bitext
 from hf_foresight.formats.gold import find_gold, read_gold
 from hf_foresight.formats.records import ReadOptions
-from hf_foresight.words import segment, split_tokens, token_offsets
+from hf_foresight.words import locate, segment, split_tokens
 
 PAIRS = [(["Grüß", "dich", ","], ['"', "hello", '"']), ([], []), (["ja", ";", "gut"], ["fine"])]
 TMX = """<?xml version="1.0"?><!DOCTYPE tmx SYSTEM "tmx14.dtd"><tmx><header srclang="de-DE"/><body>
@@ -94,6 +94,7 @@ def test_encodings_and_languages(tmp_path):
         ("a.txt", "a||| b ||| 0-0\n", "more than one"),
         ("a.jsonl", '{"id": "7", "en": "a", "ceb": "b"}', "expected the keys"),
         ("a.jsonl", '{"source": "\\ud83d", "target": "b"}', "surrogate"),
+        ("a.tsv", '"de"\t"en"\n"a"\t"b"\n', "--input-format csv"),
         ("a.tsv", "de\ten\tfr\n", "--source-lang"),
         ("a.jsonl", '{"x": "a", "y": "b"}', "a.jsonl:1: expected the keys"),
         ("a.parquet", "nothing", "not a readable Parquet"),
@@ -133,11 +134,12 @@ def test_whatever_is_written_is_read_back(tmp_path_factory, pairs, delimiter):
 
 @given(st.text(st.characters(codec="utf-8") | st.sampled_from(" \t.-'{}%s"), max_size=30))
 def test_offsets_slice_the_text_and_miss_no_letter(text):
-    found, offsets = segment(text)
+    found = segment(text)
+    offsets = locate(found, text)
     assert found == [text[start:end] for start, end in offsets] and all(found)
     assert [edge for span in offsets for edge in span] == sorted(edge for span in offsets for edge in span)
     assert list(filter(str.isalnum, "".join(found))) == list(filter(str.isalnum, text))
-    assert split_tokens(text) == [text[start:end] for start, end in token_offsets(text)]
+    assert split_tokens(text) == [text[start:end] for start, end in locate(split_tokens(text), text)]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ def test_offsets_slice_the_text_and_miss_no_letter(text):
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
 def test_words(expected, form):
     pieces = unicodedata.normalize(form, expected).split("|")
-    assert segment("".join(pieces)).words == [piece.strip() for piece in pieces]
+    assert segment("".join(pieces)) == [piece.strip() for piece in pieces]
 
 
 GOLD = [

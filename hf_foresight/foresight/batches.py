@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..errors import InputError
-from ..words import WordPair, segment
+from ..words import WordPair, as_words
 from .tokenizer import ForesightTokenizer
 
 Teacher = Callable[[Sequence[WordPair]], Sequence[np.ndarray]]
@@ -16,7 +16,7 @@ _BATCHES_SORTED_TOGETHER = 100
 
 
 def word_pair(row: Mapping[str, Any]) -> WordPair:
-    source, target = (segment(side).words if isinstance(side, str) else side for side in (row["source"], row["target"]))
+    source, target = map(as_words, (row["source"], row["target"]))
     return source, target
 
 

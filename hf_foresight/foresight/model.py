@@ -14,7 +14,7 @@ from transformers.utils import ModelOutput, cached_file
 from ..batching import similar_sized
 from ..errors import InputError
 from ..model import check_format_version
-from ..words import Sentence, segment
+from ..words import Sentence, as_words
 from .config import PAD, UNKNOWN, ForesightConfig
 from .direction import Direction
 from .matching import Matching
@@ -176,7 +176,7 @@ class ForesightModel(PreTrainedModel):
             int(reverse),
             cast(ForesightTokenizer, self.tokenizer),
         )
-        sources = [segment(sentence).words if isinstance(sentence, str) else sentence for sentence in sentences]
+        sources = [as_words(sentence) for sentence in sentences]
         translations: list[list[str]] = [[] for _ in sources]
         for group in similar_sized(list(map(len, sources)), 1000):
             ids = translator.run(tokenizer.encode([sources[at] for at in group], side).to(self.device), **options)

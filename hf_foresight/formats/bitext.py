@@ -1,7 +1,7 @@
 """The one way in for sentence pairs from files: picks the reader, and deals with bad lines."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..names import FORMATS, MAX_WORDS
-from ..words import Sentence, WordPair, lacks_spaces, segment, split_tokens
+from ..words import Sentence, WordPair, as_words, lacks_spaces, segment, split_tokens
 from . import tables
 from .lines import STDIN, PathLike, estimate_lines, extension, read_lines
 from .memories import read_memory
@@ -106,7 +106,7 @@ class Bitext:
 
     def words(self, record: Record) -> WordPair:
         source, target = record.source, record.target
-        split: Callable[[str], Sentence] = (lambda text: segment(text).words) if self.segment else split_tokens
+        split = segment if self.segment else split_tokens
         source = split(source) if isinstance(source, str) else source
         target = split(target) if isinstance(target, str) else target
         if len(source) > MAX_WORDS or len(target) > MAX_WORDS:
@@ -157,7 +157,7 @@ class Bitext:
 def word_pairs(rows: Iterable[Any], options: ReadOptions) -> Iterator[WordPair]:
     """Pairs from Python, in any form that `RowReader` takes. Strings are raw text."""
     for number, sides in enumerate(map(RowReader(options), rows), 1):
-        source, target = (segment(side).words if isinstance(side, str) else side for side in sides)
+        source, target = map(as_words, sides)
         if len(source) > MAX_WORDS or len(target) > MAX_WORDS:
             raise InputError(f"pair {number}: {too_long(source, target)}")
         yield source, target

@@ -125,6 +125,8 @@ class RowReader:
         self.keys: tuple[str, str] | None = None
 
     def __call__(self, row: Any) -> tuple[Sentence, Sentence]:
+        if type(row) is tuple and len(row) == 2:  # the usual case, without the slow checks for abstract classes
+            return _sentence(row[0]), _sentence(row[1])
         if not isinstance(row, Mapping):
             if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != 2:
                 raise InputError(f"a pair is (source, target) or a mapping with those keys, not {repr(row)[:60]}")
@@ -148,8 +150,11 @@ def _sentence(value: Any) -> Sentence:
         return value
     if value is None:
         return ""
-    if isinstance(value, Iterable) and not isinstance(value, Mapping):
-        words = list(value)
-        if all(isinstance(word, str) for word in words):
+    if type(value) is list or not isinstance(value, Mapping):
+        try:
+            words = list(value)
+            "".join(words)  # the fastest check that all are strings
             return words
+        except TypeError:
+            pass
     raise InputError(f"a sentence is a string or a list of strings, not {repr(value)[:60]}")

@@ -101,6 +101,8 @@ def _read_table(
     try:
         is_pair = options.header is False or has_links(first[2:])
         sides = None if is_pair else find_sides(first, options)
+        if not (sides or is_pair) and find_sides([cell.strip('"') for cell in first], ReadOptions()):
+            raise InputError("the header is quoted, but TSV has no quoting; read it with --input-format csv")
     except InputError as error:
         raise InputError(f"{path}:{line}: {error}") from None
     if sides or options.header:

@@ -17,7 +17,7 @@ from ..formats.tables import parse_json_line
 from ..languages import SAMPLE, check_languages
 from ..names import MAX_WORDS
 from ..renderers import to_json_lines
-from ..words import is_raw, lacks_spaces, segment, split_tokens
+from ..words import as_words, is_raw, lacks_spaces, split_tokens
 from .projector import Projector, Task, labels_task, tags_task
 from .tags import DOUBTFUL, Tagged
 
@@ -31,7 +31,7 @@ def _task(bitext: Bitext, line: int, make: Callable[[], Task], render: Callable[
     try:
         task = make()
         if max(len(task.source), len(task.target)) > MAX_WORDS:
-            source, target = (segment(side).words if isinstance(side, str) else side for side in task[:2])
+            source, target = map(as_words, task[:2])
             if max(len(source), len(target)) > MAX_WORDS:
                 raise InputError(too_long(source, target))
     except InputError as error:
