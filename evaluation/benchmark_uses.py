@@ -46,18 +46,16 @@ def gold_spans(pair):
 
 def spans():
     aligner = Aligner.from_pretrained()
-    header(
-        "Test set", "Single words", "range of awesome-align's links", "2 to 4 words", "range of awesome-align's links"
-    )
+    header("Test set", "Single words", "awesome-align", "2 to 4 words", "awesome-align", "One word to one word")
     for name, pairs in (("de-en", ["de-en"]), ("en-fr", ["en-fr"]), ("ja-en", ["ja-en"]), ("XL-WA", XL_WA)):
         rows, hits = [row for pair in pairs for row in gold(f"{pair}.test")], collections.defaultdict(list)
         for pair, alignment, links in zip(rows, aligner.align_pairs(rows), peers.awesome_align(rows)[0]):
             for start, stop, wanted in gold_spans(pair):
                 found = best_span(alignment.matrix, (start, stop))
-                hits[stop - start > 1].append(
-                    (found.beats_nothing and found[:2] == wanted, covered(links, start, stop) == wanted)
-                )
-        row(name, *(100 * np.mean(hits[False], 0)), *(100 * np.mean(hits[True], 0)))
+                is_right = found.beats_nothing and found[:2] == wanted
+                hits[stop - start > 1].append((is_right, covered(links, start, stop) == wanted))
+                hits["one to one"] += [is_right] * (stop - start == wanted[1] - wanted[0] == 1)
+        row(name, *(100 * np.mean(hits[False], 0)), *(100 * np.mean(hits[True], 0)), 100 * np.mean(hits["one to one"]))
 
 
 def filtering():

@@ -51,10 +51,11 @@ def awesome_align(rows):
     from safetensors.torch import load_file
 
     folder = RUNS / "mbert"
+    names = ["config.json", "vocab.txt", "tokenizer_config.json"]  # without the last, it lowercases
     if not (folder / "pytorch_model.bin").exists():  # the only form that it reads
-        snapshot = Path(snapshot_download(MBERT, allow_patterns=["config.json", "vocab.txt", "model.safetensors"]))
+        snapshot = Path(snapshot_download(MBERT, allow_patterns=[*names, "model.safetensors"]))
         folder.mkdir(exist_ok=True)
-        for name in ("config.json", "vocab.txt"):
+        for name in names:
             (folder / name).write_bytes((snapshot / name).read_bytes())
         torch.save(load_file(snapshot / "model.safetensors"), folder / "pytorch_model.bin")
     align, seconds = run_align.word_align, []

@@ -86,9 +86,7 @@ def figures():
             curves.append([bleu(name, aligner, 1), *alignment_scores(aligner)[:2]])
             row(title, str(noise), *curves[-1])
         panel.plot(noises, np.array(curves)[:, 1:], marker="o", label=["AER", "SAER"])
-        panel.set(
-            title=title, xlabel="noise on the attention parameters, in their own deviations", ylabel="AER, SAER (%)"
-        )
+        panel.set(title=title, xlabel="noise / deviation of the parameters", ylabel="AER, SAER (%)")
         right = panel.twinx()
         right.plot(noises, np.array(curves)[:, 0], "ks--", label="BLEU")
         right.set(ylabel="BLEU", ylim=0)

@@ -36,12 +36,12 @@ def projector(hmm):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_best_span_is_the_best_of_all(seed):
     matrix = np.random.default_rng(seed).random((4, 6)) ** 4 * 0.99
-    inside, outside = matrix[1:3].max(0), matrix[[0, 3]].max(0)
+    inside, outside = (3 * p / (2 + p) for p in (matrix[1:3].max(0), matrix[[0, 3]].max(0)))  # odds times 1.5
     weights = {
         (a, b): inside[list({a, b - 1})].prod()
         * (1 - inside[:a]).prod()
         * (1 - inside[b:]).prod()
-        * ((1 - outside * (1 - inside))[a:b] ** 0.3).prod()
+        * (1 - outside * (1 - inside))[a:b].prod()
         for a, b in itertools.combinations(range(7), 2)
     }
     best, nothing = max(weights, key=weights.get), (1 - inside).prod()

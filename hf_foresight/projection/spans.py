@@ -8,7 +8,7 @@ import numpy as np
 
 from ..words import Span
 
-_EVIDENCE_AGAINST = 0.3  # how much a word's links to other source words speak against having it inside
+_ODDS = 1.5  # models link from a probability of about 0.4, not 0.5; chosen on development gold
 _SUREST = 0.999
 
 
@@ -20,18 +20,19 @@ class Found(NamedTuple):
 
 
 def best_span(matrix: np.ndarray, words: Span, allowed: np.ndarray | None = None) -> Found | None:
-    """If links are independent, the run [a, b] has the probability that a and b link to `words` and nothing beyond
-    them does. The confidence is the best run's share among all runs and none.
+    """If links are independent, the run [a, b] has the probability that a and b link to `words`, nothing beyond
+    them does, and nothing in it links only elsewhere. The confidence is the best run's share among all runs and none.
 
     Args:
         allowed: true at the target words that the run may hold. The result is None if there are none.
     """
     if words[0] >= words[1] or not matrix.shape[1] or (allowed is not None and not allowed.any()):
         return None
-    inside = matrix[words[0] : words[1]].max(0).astype(float).clip(1e-9, _SUREST)
-    outside = np.maximum(matrix[: words[0]].max(0, initial=0), matrix[words[1] :].max(0, initial=0)).clip(0, _SUREST)
+    inside = matrix[words[0] : words[1]].max(0).astype(float)
+    outside = np.maximum(matrix[: words[0]].max(0, initial=0), matrix[words[1] :].max(0, initial=0))
+    inside, outside = ((_ODDS * p / (1 - p + _ODDS * p)).clip(1e-9, _SUREST) for p in (inside, outside))
     # Log odds against no counterpart: of a word at an edge of the run, and of one within it.
-    within = _EVIDENCE_AGAINST * np.log1p(-outside * (1 - inside)) - np.log1p(-inside)
+    within = np.log1p(-outside * (1 - inside)) - np.log1p(-inside)
     edge = within + np.log(inside)
     best, total = Found(0, 0, -np.inf, False), 0.0
     opened, opened_at, all_opened = -np.inf, 0, -np.inf
