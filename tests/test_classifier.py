@@ -1,5 +1,6 @@
 """The encoder, the classifiers over it, and the default model."""
 
+import copy
 import itertools
 import random
 import subprocess
@@ -9,6 +10,7 @@ import unicodedata
 import numpy as np
 import pytest
 import torch
+from conftest import python
 from sklearn.linear_model import LogisticRegression
 from toy import joined, make_gold, pharaoh, write_gold
 from transformers import AutoModel
@@ -18,7 +20,7 @@ from hf_foresight.classifier import features
 from hf_foresight.classifier.model import ClassifierModel
 from hf_foresight.classifier.networks import IMPOSSIBLE, Crf
 from hf_foresight.classifier.training import Schedule, fit, label
-from hf_foresight.encoder.int8 import Int8Linear
+from hf_foresight.encoder.int8 import Int8Linear, is_faster
 from hf_foresight.encoder.model import EncoderModel
 
 TRAIN, TEST = make_gold(80, seed=3), make_gold(60, seed=2)
@@ -41,6 +43,10 @@ def test_word_vectors_are_the_encoders(bert):
     torch.testing.assert_close(encoder([["x"] * 30, words])[1].words, expected, atol=1e-5, rtol=0)
 
 
+needs_int8 = pytest.mark.skipif(not is_faster(), reason="int8 is used only on x86")
+
+
+@needs_int8
 @torch.no_grad()
 def test_int8_is_close_and_each_token_is_on_its_own():
     torch.manual_seed(0)
@@ -48,7 +54,19 @@ def test_int8_is_close_and_each_token_is_on_its_own():
     inputs[1] *= 1000
     outputs = Int8Linear(linear)(inputs)
     torch.testing.assert_close(outputs[0], linear(inputs[0]), atol=0.03, rtol=0)
-    assert torch.equal(outputs[:1], Int8Linear(linear)(inputs[:1]))
+    assert torch.equal(outputs[:1], copy.deepcopy(Int8Linear(linear))(inputs[:1]))
+
+
+@needs_int8
+def test_int8_does_not_overflow_without_vnni():
+    code = """
+import torch
+from hf_foresight.encoder.int8 import Int8Linear
+linear = torch.nn.Linear(256, 32, bias=False)
+torch.nn.init.ones_(linear.weight)
+print(Int8Linear(linear)(torch.ones(1, 3, 256)).mean().item())
+"""
+    assert float(python("-c", code, env={"ONEDNN_MAX_CPU_ISA": "AVX2"})) == pytest.approx(256, rel=1e-4)
 
 
 def test_swapping_the_sides_mirrors_the_planes(encoder):

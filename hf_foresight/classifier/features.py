@@ -1,7 +1,7 @@
 """Gather what the inputs say of each pair into examples, and examples into padded batches."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
@@ -98,8 +98,15 @@ def _surface(source: Sequence[str], target: Sequence[str]) -> np.ndarray:
     return planes
 
 
-def pad(arrays: Sequence[np.ndarray]) -> Tensor:
-    padded = np.zeros((len(arrays), *np.max([array.shape for array in arrays], 0)), np.float32)
+def rounded_up(words: Any) -> Any:
+    """Torch keeps a plan for each shape that it has convolved, and a thousand of them fragment the heap."""
+    return -(-words // 4) * 4
+
+
+def pad(arrays: Sequence[np.ndarray], word_axes: int = 2) -> Tensor:
+    """Stack arrays whose first axes count words."""
+    shape = np.max([array.shape for array in arrays], 0)
+    padded = np.zeros((len(arrays), *rounded_up(shape[:word_axes]), *shape[word_axes:]), np.float32)
     for into, array in zip(padded, arrays):
         into[tuple(map(slice, array.shape))] = array
     return torch.from_numpy(padded)
@@ -108,7 +115,7 @@ def pad(arrays: Sequence[np.ndarray]) -> Tensor:
 def collate(group: Sequence[Example]) -> Batch:
     return Batch(
         pad([example.planes.transpose(1, 2, 0) for example in group]),
-        pad([example.source_words for example in group]),
-        pad([example.target_words for example in group]),
+        pad([example.source_words for example in group], 1),
+        pad([example.target_words for example in group], 1),
         pad([np.ones(example.planes.shape[1:]) for example in group]).bool(),
     )

@@ -114,7 +114,7 @@ class ClassifierModel(Model):
 
 
 def padded_cells(examples: Sequence[Example]) -> list[int]:
-    return [max(example.planes.shape[1:]) ** 2 for example in examples]
+    return [features.rounded_up(max(example.planes.shape[1:])) ** 2 for example in examples]
 
 
 def _take(examples: Any) -> list[Example]:

@@ -1,4 +1,6 @@
-"""Linear layers in 8-bit integers, on CPUs that have an instruction for them."""
+"""Linear layers in 8-bit integers, through oneDNN on x86."""
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -6,10 +8,30 @@ from torch import Tensor, nn
 
 from ..compiled import kernel
 
+_ZERO = 128  # oneDNN is fast only on unsigned inputs
+_ROWS = 32  # it keeps a plan for each shape, so rows are padded to a multiple of this
+
 
 def is_faster() -> bool:
-    """Without AVX-512 VNNI, torch multiplies integer matrices in a plain loop."""
-    return bool(torch.cpu.get_capabilities().get("avx512_vnni")) and torch.backends.mkldnn.is_available()
+    return bool(torch.cpu.get_capabilities().get("avx2")) and torch.backends.mkldnn.is_available()
+
+
+def _pack(weight: Tensor) -> Tensor:
+    return torch.ops.onednn.qlinear_prepack(weight, [1024, weight.shape[1]])
+
+
+def _multiply(integers: Tensor, packed: Tensor, scales: Tensor) -> Tensor:
+    zeros = torch.zeros(1, dtype=torch.long)
+    return torch.ops.onednn.qlinear_pointwise(
+        integers, 1.0, _ZERO, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+def _largest_weight() -> int:
+    """Without VNNI, two products are added in 16 bits, which holds only weights of 7 bits."""
+    packed = _pack(torch.full((64, 64), 127, dtype=torch.int8))
+    sums = _multiply(torch.full((_ROWS, 64), _ZERO + 127, dtype=torch.uint8), packed, torch.ones(64))
+    return 127 if (sums == 64 * 127 * 127).all() else 63
 
 
 class Int8Linear(nn.Module):
@@ -18,37 +40,45 @@ class Int8Linear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        weight, self.scales = _quantize(linear.weight.detach().contiguous().numpy())
-        self.integers = torch.from_numpy(weight).t()
-        self.shifts = np.zeros_like(self.scales) if linear.bias is None else linear.bias.detach().numpy().copy()
+        weight = linear.weight.detach().contiguous().numpy()
+        integers, scales = _quantize(weight, len(weight), _largest_weight(), 0)
+        self.packed, self.scales = _pack(torch.from_numpy(integers.view(np.int8))), torch.from_numpy(scales)
+        self.shifts = np.zeros_like(scales) if linear.bias is None else linear.bias.detach().numpy().copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "packed": self.packed.to_dense().T.contiguous()}  # oneDNN's layout cannot be copied
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({**state, "packed": _pack(state["packed"])})
 
     def forward(self, inputs: Tensor) -> Tensor:
-        integers, scales = _quantize(inputs.flatten(0, -2).contiguous().numpy())
-        products = torch._int_mm(torch.from_numpy(integers), self.integers)
-        _rescale(products.numpy(), scales, self.scales, self.shifts)
-        return products.view(torch.float32).unflatten(0, inputs.shape[:-1])
+        rows = inputs.flatten(0, -2).contiguous().numpy()
+        integers, scales = _quantize(rows, -(-len(rows) // _ROWS) * _ROWS, 127, _ZERO)
+        products = _multiply(torch.from_numpy(integers), self.packed, self.scales)[: len(rows)]
+        _rescale(products.numpy(), scales, self.shifts)
+        return products.unflatten(0, inputs.shape[:-1])
 
 
 @kernel
-def _quantize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    integers, scales = np.empty(values.shape, np.int8), np.empty(len(values), np.float32)
-    bits = values.view(np.int32)
+def _quantize(values: np.ndarray, rows: int, limit: int, zero: int) -> tuple[np.ndarray, np.ndarray]:
+    """Bytes from `zero - limit` to `zero + limit`, padded to `rows`, and each row's scale."""
+    integers, scales = np.empty((rows, values.shape[1]), np.uint8), np.empty(len(values), np.float32)
+    integers[len(values) :] = 0
+    bits, shift = values.view(np.int32), np.int32(zero)
     for row in range(len(values)):
         largest = np.int32(1 << 23)  # magnitudes compare like their bits, and an integer maximum vectorises
         for column in range(values.shape[1]):
             largest = max(largest, np.int32(bits[row, column] & 0x7FFFFFFF))
-        scales[row] = max(np.int32(largest).view(np.float32), np.float32(1e-12)) / np.float32(127)
+        scales[row] = max(np.int32(largest).view(np.float32), np.float32(1e-12)) / np.float32(limit)
         inverse = np.float32(1) / scales[row]
         for column in range(values.shape[1]):
-            integers[row, column] = np.int32(np.rint(values[row, column] * inverse))
+            integers[row, column] = np.int32(np.rint(values[row, column] * inverse)) + shift
     return integers, scales
 
 
 @kernel
-def _rescale(products: np.ndarray, row_scales: np.ndarray, column_scales: np.ndarray, shifts: np.ndarray) -> None:
-    """Overwrite the int32 products with the bits of the float32 results."""
+def _rescale(products: np.ndarray, row_scales: np.ndarray, shifts: np.ndarray) -> None:
     for row in range(len(products)):
         scale = row_scales[row]
         for column in range(products.shape[1]):
-            value = np.float32(products[row, column]) * scale * column_scales[column] + shifts[column]
-            products[row, column] = np.float32(value).view(np.int32)
+            products[row, column] = products[row, column] * scale + shifts[column]

@@ -19,7 +19,7 @@ from .passages import related_parts
 from .planes import TEMPERATURES, piece_matches, posteriors, rivalry
 from .vectors import Encoded, WordEncoder
 
-_WORDS_IN_MEMORY = 10_000
+_WORDS_IN_MEMORY = 7000
 _POSTERIOR_LAYERS = 3  # the last of those chosen
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import regex
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+from transformers.activations import GELUActivation
 
 from ..errors import InputError
 from ..words import well_formed
@@ -36,6 +37,18 @@ class Encoded(NamedTuple):
     edges: list[int]  # the words at which sentences start, and the end
 
 
+class _BlockGelu(nn.Module):
+    """In place, on blocks whose sizes are powers of two. Torch keeps a plan for each shape, and hundreds of plans,
+    strewn among the activations, fragment the heap by 250 MB."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        inputs = inputs.contiguous()
+        rows = inputs.flatten(0, -2)
+        for block in rows.split([1 << bit for bit in range(len(rows).bit_length()) if len(rows) >> bit & 1]):
+            torch.ops.aten.gelu_(block)
+        return inputs
+
+
 class WordEncoder:
     """Args:
     precision: `auto` is half on a GPU, int8 on a CPU where that is faster, else `float32`.
@@ -54,7 +67,10 @@ class WordEncoder:
             merge_adapter(self.network.get_submodule(name), name, adapter)
             if use_int8:
                 self.network.set_submodule(name, int8.Int8Linear(self.network.get_submodule(name)))
-        for parameter in self.network.parameters() if use_int8 else ():
+        for name, module in list(self.network.named_modules()) if device.type == "cpu" else ():
+            if type(module) is GELUActivation:
+                self.network.set_submodule(name, _BlockGelu())
+        for parameter in self.network.parameters() if device.type == "cpu" else ():
             parameter.data = parameter.data.clone()  # lets go of the mapped file, whose pages count as memory
         self.network.to(device, torch.float16 if precision == "auto" and device.type == "cuda" else torch.float32)
         self._batch_pieces = 1024 if device.type == "cpu" else 32_768
