@@ -1,4 +1,4 @@
-"""Other aligners, run from their own packages: pip install ".[peers]"."""
+"""Other aligners, run from their own packages: pip install ".[benchmarks]"."""
 
 import sys
 from pathlib import Path

@@ -103,7 +103,7 @@ class Aligner:
         return other
 
     def align(self, source: Sentence, target: Sentence) -> Alignment:
-        return self._align_batch([RowReader(ReadOptions())((source, target))])[0]
+        return next(self._align_batch([RowReader(ReadOptions())((source, target))]))
 
     def align_pairs(self, pairs: Iterable[Any], batch_size: int | None = None) -> Iterator[Alignment]:
         """Align lazily and in order.
@@ -153,16 +153,19 @@ class Aligner:
 
     def alignments(
         self, given: Sequence[Sequence[Any]], pairs: Sequence[WordPair], matrices: Matrices
-    ) -> list[Alignment]:
-        """Put the pairs as they were given, their words and their matrices together."""
+    ) -> Iterator[Alignment]:
+        """Put the pairs as they were given, their words and their matrices together.
+
+        Each is made only when it is taken. Thousands that wait would double the HMM's time in garbage collection.
+        """
         links, scores = link_lists(matrices.shapes, self.choose(matrices)), matrices.scores().tolist()
         # The matrix is a copy, so that one kept result does not keep its whole batch alive.
-        return [
+        return (
             Alignment(list(words[0]), list(words[1]), pair_links, matrix.copy(), score, _text(pair[0]), _text(pair[1]))
             for pair, words, pair_links, matrix, score in zip(given, pairs, links, matrices, scores)
-        ]
+        )
 
-    def _align_batch(self, given: list[tuple[Sentence, Sentence]]) -> list[Alignment]:
+    def _align_batch(self, given: list[tuple[Sentence, Sentence]]) -> Iterator[Alignment]:
         pairs = [(as_words(source), as_words(target)) for source, target in given]
         return self.alignments(given, pairs, self.predict(pairs))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -42,15 +43,25 @@ class Alignment:
 
     @property
     def unaligned_source(self) -> list[int]:
-        return sorted(set(range(len(self.source_words))).difference(source for source, _ in self.links))
+        return self._unaligned(0, self.source_words)
 
     @property
     def unaligned_target(self) -> list[int]:
-        return sorted(set(range(len(self.target_words))).difference(target for _, target in self.links))
+        return self._unaligned(1, self.target_words)
+
+    def _unaligned(self, side: int, words: list[str]) -> list[int]:
+        return sorted(set(range(len(words))).difference(map(itemgetter(side), self.links)))
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("source_words", "target_words", "source_offsets", "target_offsets", "links", "matrix", "score")
-        return {key: getattr(self, key) for key in keys}
+        return {
+            "source_words": self.source_words,
+            "target_words": self.target_words,
+            "source_offsets": locate(self.source_words, self.source_text),
+            "target_offsets": locate(self.target_words, self.target_text),
+            "links": self.links,
+            "matrix": self.matrix,
+            "score": self.score,
+        }
 
     def _repr_svg_(self) -> str:
         """The picture that a notebook shows."""

@@ -47,8 +47,8 @@ class Matrices:
 
     def unpack(self, cells: np.ndarray) -> list[np.ndarray]:
         """Cut any flat array of this layout into matrices, without copying."""
-        spans = zip(self.starts, self.starts[1:], self.shapes.tolist())
-        return [cells[start:stop].reshape(shape) for start, stop, shape in spans]
+        spans = zip(self.starts, self.starts[1:], *self.shapes.T.tolist())
+        return [cells[start:stop].reshape(sources, targets) for start, stop, sources, targets in spans]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter(self.unpack(self.values))
@@ -120,7 +120,7 @@ def _small_links() -> np.ndarray:
     return np.fromiter(product(range(_SHARED_LINKS), repeat=2), object)
 
 
-def link_lists(shapes: np.ndarray, chosen: np.ndarray) -> list[list[tuple[int, int]]]:
+def link_lists(shapes: np.ndarray, chosen: np.ndarray) -> Iterator[list[tuple[int, int]]]:
     """The sorted links of each pair, from a flat boolean array."""
     cells, starts = chosen_cells(shapes, chosen)
     # Sharing the tuples of small links saves making millions, and the garbage collector's passes over them.
@@ -128,8 +128,7 @@ def link_lists(shapes: np.ndarray, chosen: np.ndarray) -> list[list[tuple[int, i
     links = _small_links()[(cells[:, 0] * _SHARED_LINKS + cells[:, 1]) * is_small].tolist()
     for at, link in zip(np.flatnonzero(~is_small).tolist(), cells[~is_small].tolist()):
         links[at] = tuple(link)
-    edges = starts.tolist()
-    return [links[start:stop] for start, stop in pairwise(edges)]
+    return (links[start:stop] for start, stop in pairwise(starts.tolist()))
 
 
 def link_cells(shapes: np.ndarray, links: Sequence[Sequence[Sequence[int]]]) -> np.ndarray:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import orjson
+
 from .aligner import Aligner
 from .alignment import Alignment
 from .matrices import Matrices, pharaoh_lines
@@ -22,7 +24,7 @@ class AlignedBatch:
 
     @cached_property
     def alignments(self) -> list[Alignment]:
-        return self.aligner.alignments(self.records, self.pairs, self.matrices)
+        return list(self.aligner.alignments(self.records, self.pairs, self.matrices))
 
 
 Renderer = Callable[[AlignedBatch], bytes]  # one line for each pair
@@ -41,20 +43,28 @@ def scores(batch: AlignedBatch) -> bytes:
 
 
 def json_lines(batch: AlignedBatch, with_matrix: bool = False) -> bytes:
-    def describe(alignment: Alignment) -> dict[str, Any]:
+    matrices = batch.matrices
+    chosen = batch.aligner.choose(matrices)
+    probabilities, start, lines = matrices.values[chosen].round(3), 0, []
+    for alignment in batch.aligner.alignments(batch.records, batch.pairs, matrices):
         row = alignment.to_dict()
-        matrix = row.pop("matrix")
-        row["probabilities"] = [round(matrix.item(link), 3) for link in alignment.links]
+        matrix, stop = row.pop("matrix"), start + len(alignment.links)
+        row["score"], row["probabilities"], start = round(alignment.score, 4), probabilities[start:stop], stop
         if with_matrix:
-            row["matrix"] = matrix.astype(float).round(4).tolist()
-        row["score"] = round(alignment.score, 4)
-        return {**row, "unaligned_source": alignment.unaligned_source, "unaligned_target": alignment.unaligned_target}
+            row["matrix"] = matrix.round(4)
+        row["unaligned_source"], row["unaligned_target"] = alignment.unaligned_source, alignment.unaligned_target
+        lines.append(orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY))
+    return join_json(lines)
 
-    return to_json_lines(map(describe, batch.alignments))
+
+def join_json(lines: Iterable[bytes]) -> bytes:
+    """JSON Lines. JSON allows some line separators unescaped, but many readers end a line at them."""
+    text = b"\n".join([*lines, b""])
+    for separator in "\u2028\u2029\x85":
+        text = text.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    return text
 
 
 def to_json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
-    text = "".join([json.dumps(row, ensure_ascii=False) + "\n" for row in rows])
-    for separator in "\u2028\u2029\x85":  # JSON allows these, but many readers end a line at them
-        text = text.replace(separator, f"\\u{ord(separator):04x}")
-    return text.encode(errors="backslashreplace")
+    """For rows with users' own fields: orjson would refuse an integer past 64 bits, and write NaN as null."""
+    return join_json(json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace") for row in rows)

@@ -33,7 +33,7 @@ def merge_links(forward: Iterable[Link], reverse: Iterable[Link], method: str = 
     if any(((cells < 0) | (cells >= MAX_WORDS)).any() for cells in arrays):
         raise InputError(f"link indices must be from 0 to {MAX_WORDS - 1}")
     one, other = ((cells, np.zeros(len(cells), np.int64)) for cells in arrays)
-    return link_lists(*merge_batch(1, one, other, method))[0]
+    return next(link_lists(*merge_batch(1, one, other, method)))
 
 
 def merge_batch(pairs: int, forward: Owned, reverse: Owned, method: str) -> tuple[np.ndarray, np.ndarray]:

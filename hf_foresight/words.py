@@ -20,7 +20,7 @@ _ELISION = r"(?<![\p{L}'’])(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:d|n|qu)e
 _OWN_WORD = regex.compile(f"(?i){PLACEHOLDER}|{_CLITIC}|{_ELISION}")
 _HYPHENATED = regex.compile(r"(?<=[\p{Latin}\p{Cyrillic}\p{Greek}\d]\p{M}*)-(?=[\p{Latin}\p{Cyrillic}\p{Greek}\d])")
 _INVISIBLE = regex.compile(r"[\s\p{Cf}\p{Cc}]+")
-_PLAIN_CHUNK = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]+")
+_PLAIN_CHUNK = regex.compile(r"((?:(?=\p{L})[\p{Latin}\p{Cyrillic}\p{Greek}])+)([.,;:!?])?")
 _CHUNK = re.compile(r"\S+(?:(?<=\{\{)\s*[\w.]+\s*\}\}\S*)*")
 _EDGE_PUNCTUATION = regex.compile(r"^\p{P}+|(?<!\p{P})\p{P}+$")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
@@ -34,11 +34,15 @@ def split_tokens(text: str) -> list[str]:
 
 def locate(words: Sequence[str], text: str | None = None) -> list[Span]:
     """Where the words of `split_tokens` or `segment` lie in their text; without one, in `" ".join(words)`."""
-    offsets, end = [], -1 if text is None else 0
+    offsets, end = [], 0
+    if text is None:
+        for word in words:
+            offsets.append((end, end := end + len(word)))
+            end += 1
+        return offsets
     for word in words:
-        start = end + 1 if text is None else text.index(word, end)
-        end = start + len(word)
-        offsets.append((start, end))
+        start = text.index(word, end)
+        offsets.append((start, end := start + len(word)))
     return offsets
 
 
@@ -53,8 +57,8 @@ def segment(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1 << 17)
 def _segment_chunk(chunk: str) -> tuple[str, ...]:
-    if _PLAIN_CHUNK.fullmatch(chunk):
-        return (chunk,)
+    if plain := _PLAIN_CHUNK.fullmatch(chunk):
+        return plain.groups() if plain[2] else (chunk,)
     # ICU's dictionaries hold composed text, so it gets that, and its cuts are mapped back.
     clusters = [chunk] if (is_composed := unicodedata.is_normalized("NFC", chunk)) else regex.findall(r"\X", chunk)
     composed = [unicodedata.normalize("NFC", cluster) for cluster in clusters]
@@ -77,7 +81,7 @@ def _segment_chunk(chunk: str) -> tuple[str, ...]:
 
 def as_words(sentence: Sentence) -> Sequence[str]:
     """A `str` is raw text. Anything else is words already."""
-    return segment(sentence) if isinstance(sentence, str) else sentence
+    return tuple(segment(sentence)) if isinstance(sentence, str) else sentence
 
 
 def lacks_spaces(tokens: Sequence[str]) -> bool:

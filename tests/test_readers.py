@@ -50,7 +50,7 @@ SAVED_AS = {
 
 def read(tmp_path, name, content, **options):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list(Bitext(tmp_path / name, options=ReadOptions(**options)))
+    return [tuple(map(list, pair)) for pair in Bitext(tmp_path / name, options=ReadOptions(**options))]
 
 
 @pytest.mark.parametrize("saved", SAVED_AS)

@@ -147,7 +147,7 @@ class ForesightTrainer(Trainer):
             matrices.shapes, choose_links(matrices, predictor.settings.method, predictor.settings.threshold)
         )
         references = [row if "sure" in row else {"sure": row["links"]} for row in rows]
-        scores = {**score(links, references, list(matrices)), "runtime": round(time.monotonic() - started, 2)}
+        scores = {**score(list(links), references, list(matrices)), "runtime": round(time.monotonic() - started, 2)}
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
         self.log(metrics)
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)

@@ -152,7 +152,7 @@ def _sentence(value: Any) -> Sentence:
         return ""
     if type(value) is list or not isinstance(value, Mapping):
         try:
-            words = list(value)
+            words = tuple(value)  # unlike a list, the garbage collector soon stops looking at it
             "".join(words)  # the fastest check that all are strings
             return words
         except TypeError:

@@ -41,7 +41,7 @@ def check_variant(variant: str, nbest: int) -> None:
 
 class HmmModel(Model):
     model_type = "foresight-hmm"
-    batch_pairs = 1000
+    batch_pairs = 250  # so that one batch of `Dataset.map` is work for several threads
     thread_safe = True
     layout = Layout(2, 2)
 
