@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 _IR_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_IR_INT64 = ir.IntType(64)
 
 
 class VectorType(types.Type):
@@ -94,6 +95,34 @@ def total(typing_context: Any, vector: Any) -> Any:
 def count_bits(typing_context: Any, value: Any) -> Any:
     """The number of ones in a 64-bit integer."""
     return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+def _is_bytes(array: Any) -> bool:
+    return array.dtype == types.uint8 and array.ndim == 1 and array.layout == "C"
+
+
+def _byte_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.bitcast(_address(context, builder, signature, arguments[:2]), _IR_INT64.as_pointer())
+
+
+@intrinsic
+def load_bytes(typing_context: Any, array: Any, at: Any) -> Any:
+    """`array[at : at + 8]` as an integer, whose lowest byte is the first."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_byte_address(context, builder, signature, arguments), align=1, typ=_IR_INT64)
+
+    return (types.int64(array, types.intp), generate) if _is_bytes(array) else None
+
+
+@intrinsic
+def store_bytes(typing_context: Any, array: Any, at: Any, value: Any) -> Any:
+    """The inverse of `load_bytes`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _byte_address(context, builder, signature, arguments), align=1)
+
+    return (types.void(array, types.intp, types.int64), generate) if _is_bytes(array) else None
 
 
 @intrinsic

@@ -4,6 +4,8 @@ import gzip
 import io
 import itertools
 import math
+import os
+import resource
 
 import numpy as np
 import pytest
@@ -78,7 +80,7 @@ def test_weighted_lexical_weights_by_hand(tmp_path):
 def test_numbers_are_written_as_printf_does(value):
     text = np.zeros(30, np.uint8)
     written = text[: _write_number(text, 0, value)].tobytes().decode()
-    assert float(written) == pytest.approx(value, rel=6e-6) and len(written) <= len(f"{value:g} ") + 1
+    assert float(written) == pytest.approx(value, rel=6e-6) and written == f"{float(written):g} "
 
 
 def test_the_moses_run_is_reproduced(data, tmp_path, cli):
@@ -154,3 +156,16 @@ def test_lexicon_files(hmm, tmp_path, cli):
     assert "not tokenized" in cli(*arguments, fails=True) and f"{word}.\t" in cli(*arguments, "--as-is")
     assert "count spaces" in cli(*arguments, "--segment", fails=True)
     assert f"\n{word}\t{LEXICON[word]}\t" in cli("lexicon", tmp_path / "in.txt", "--model", hmm)
+
+
+def test_a_full_temporary_disk_is_named_and_leaves_no_table(toy, tmp_path, cli):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    (tmp_path / "links").write_text("0-0\n" * len((toy / "train.txt").read_text().splitlines()))
+    arguments = ("phrases", toy / "train.txt", "--links", tmp_path / "links", "-o")
+    cli(*arguments, os.devnull)  # so that no kernel is saved under the limit
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        assert "set TMPDIR" in cli(*arguments, tmp_path / "table", fails=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.name for path in tmp_path.iterdir()] == ["links"]

@@ -1,8 +1,8 @@
-"""DuckDB, which counts and sorts more than fits in memory."""
+"""DuckDB, which counts and sorts more than fits in memory, and the files that feed it."""
 
 import contextlib
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -24,6 +24,8 @@ def workspace(memory_gb: float) -> Iterator[tuple[duckdb.DuckDBPyConnection, Pat
         try:
             with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as database:  # type: ignore[dict-item]
                 database.execute("SET enable_progress_bar = false")
+                # It takes a stream for tiny, and would keep that side of a join in memory.
+                database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
                 yield database, Path(folder)
         except InputError:
             raise
@@ -48,3 +50,27 @@ def register(database: duckdb.DuckDBPyConnection, name: str, batches: Iterable[C
     if (first := next(tables, None)) is not None:
         database.register(name, pyarrow.RecordBatchReader.from_batches(first.schema, chain([first], tables)))
     return first is not None
+
+
+class Spool:
+    """Tuples of arrays in a file, to be read any number of times. `rows` sums the lengths of their last axes."""
+
+    def __init__(self, path: Path, items: Iterable[Sequence[np.ndarray]]) -> None:
+        self._path, self._layouts, self.rows = path, [], 0
+        path.touch()
+        for arrays in items:
+            try:
+                with open(path, "ab") as file:
+                    file.writelines(np.ascontiguousarray(array).data for array in arrays)
+            except OSError as error:
+                raise InputError(f"{path.parent}: {error.strerror}; free the disk or set TMPDIR") from None
+            self._layouts.append([(array.dtype, array.size, array.shape) for array in arrays])
+            self.rows += arrays[-1].shape[-1]
+
+    def __len__(self) -> int:
+        return len(self._layouts)
+
+    def __iter__(self) -> Iterator[list[np.ndarray]]:
+        with open(self._path, "rb") as file:
+            for layout in self._layouts:
+                yield [np.fromfile(file, dtype, size).reshape(shape) for dtype, size, shape in layout]

@@ -15,7 +15,7 @@ _CERTAIN = 1024.0  # the cost of p = 1: exp(-1024) is exactly 0, and sums of it 
 
 
 class Packing(NamedTuple):
-    """How an occurrence is laid out in 64-bit columns: source ids, target ids, then a bit for each link inside.
+    """How an occurrence is laid out in 64-bit columns: source ids, target ids, then the links, a bit each by target.
 
     Ids are packed from the top and padded with the side's end id, so the columns sort as the phrases do.
     """
@@ -100,8 +100,8 @@ def extract(
     found = []
     for pair in range(len(chunk.shapes)):
         links = slice(chunk.starts[pair], chunk.starts[pair + 1])
-        sources, targets = chunk.shapes[pair]
-        found.append(find_spans(chunk.cells[links], chunk.weights[links], sources, targets, packing.max_length, least))
+        height, width = chunk.shapes[pair]
+        found.append(find_spans(chunk.cells[links], chunk.weights[links], height, width, packing.max_length, least))
     rows = sum([len(counts) for _, counts in found])
     packed = np.zeros((2 * packing.phrase_columns + packing.link_columns, rows), np.uint64)
     scores = np.empty((3, rows), np.float32)
@@ -111,19 +111,14 @@ def extract(
     null_sources, null_targets = len(chunk.cells), len(chunk.cells) + len(chunk.source)
     for pair, (spans, counts) in enumerate(found):
         first_link, last_link = chunk.starts[pair], chunk.starts[pair + 1]
+        source_end, target_end = first_source + chunk.shapes[pair, 0], first_target + chunk.shapes[pair, 1]
+        sources = _packed_phrases(chunk.source[first_source:source_end], packing.source_end, packing)
+        targets = _packed_phrases(chunk.target[first_target:target_end], packing.target_end, packing)
         for span in range(len(counts)):
             first, last, left, right = spans[span, 0], spans[span, 1], spans[span, 2], spans[span, 3]
-            _pack(chunk.source, first_source + first, last - first + 1, packing.source_end, packing, packed, 0, row)
-            _pack(
-                chunk.target,
-                first_target + left,
-                right - left + 1,
-                packing.target_end,
-                packing,
-                packed,
-                packing.phrase_columns,
-                row,
-            )
+            for column in range(packing.phrase_columns):
+                packed[column, row] = sources[first, last - first, column]
+                packed[packing.phrase_columns + column, row] = targets[left, right - left, column]
             for side in range(2):
                 for word in range(packing.max_length):
                     sums[side, word, 0], sums[side, word, 1], sums[side, word, 2] = 0, 0, 1
@@ -141,7 +136,7 @@ def extract(
                         sums[side, word, 0] += weight * probability
                         sums[side, word, 1] += weight
                         sums[side, word, 2] *= 1 - weight
-                    bit = source * packing.max_length + target
+                    bit = target * packing.max_length + source
                     packed[2 * packing.phrase_columns + bit // 64, row] |= np.uint64(weight >= 0.5) << np.uint64(
                         bit % 64
                     )
@@ -153,20 +148,24 @@ def extract(
                 sums, 1, right - left + 1, target_given_source, null_targets + first_target + left
             )
             row += 1
-        first_source, first_target = first_source + chunk.shapes[pair, 0], first_target + chunk.shapes[pair, 1]
+        first_source, first_target = source_end, target_end
     return packed, scores
 
 
 @kernel
-def _pack(
-    ids: np.ndarray, start: int, length: int, end: int, packing: Packing, packed: np.ndarray, column: int, row: int
-) -> None:
-    shift = 64
+def _packed_phrases(ids: np.ndarray, end: int, packing: Packing) -> np.ndarray:
+    """(first word, length - 1, column) for every phrase of a sentence."""
+    phrases = np.empty((len(ids), packing.max_length, packing.phrase_columns), np.uint64)
+    columns, places = np.divmod(np.arange(packing.max_length), 64 // packing.bits)
+    shifts, empty = (64 - packing.bits * (places + 1)).astype(np.uint64), np.zeros(packing.phrase_columns, np.uint64)
     for word in range(packing.max_length):
-        if shift < packing.bits:
-            column, shift = column + 1, 64
-        shift -= packing.bits
-        packed[column, row] |= np.uint64(ids[start + word] if word < length else end) << np.uint64(shift)
+        empty[columns[word]] |= np.uint64(end) << shifts[word]
+    for first in range(len(ids)):
+        for word in range(min(packing.max_length, len(ids) - first)):
+            for column in range(packing.phrase_columns):
+                phrases[first, word, column] = phrases[first, word - 1, column] if word else empty[column]
+            phrases[first, word, columns[word]] ^= np.uint64(ids[first + word] ^ end) << shifts[word]
+    return phrases
 
 
 @kernel

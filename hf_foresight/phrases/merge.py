@@ -74,7 +74,7 @@ def merge(
 
 @kernel
 def has_link(packed: np.ndarray, row: int, source: int, target: int, packing: Packing) -> bool:
-    bit = source * packing.max_length + target
+    bit = target * packing.max_length + source
     return bool(packed[2 * packing.phrase_columns + (bit >> 6), row] >> np.uint64(bit & 63) & np.uint64(1))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from ..matrices import Matrices, chosen_cells
 from ..spelling import sentence_lengths
 from ..words import WordPair
+from .database import Spool
 
 SEPARATOR = "|||"
 _LEAST_WEIGHT = 0.01  # without a floor, the many tiny cells of a long sentence would shrink every count
@@ -56,21 +57,14 @@ class Store:
     """
 
     def __init__(self, batches: Iterable[Linked], folder: Path) -> None:
-        self._path, self.chunks, self.pairs = folder / "corpus.npy", 0, 0
         arrival = [defaultdict(count(1).__next__) for _ in range(2)]  # type: ignore[var-annotated]
-        with open(self._path, "wb") as file:
-            for batch in batches:
-                shapes = sentence_lengths(batch.pairs)
-                ids = [
-                    np.fromiter(
-                        map(arrival[side].__getitem__, chain.from_iterable(pair[side] for pair in batch.pairs)),
-                        np.int32,
-                    )
-                    for side in range(2)
-                ]
-                for array in Chunk(shapes, ids[0], ids[1], *batch[1:]):
-                    np.save(file, array)
-                self.chunks, self.pairs = self.chunks + 1, self.pairs + len(shapes)
+
+        def ids(batch: Linked, side: int) -> np.ndarray:
+            words = chain.from_iterable(pair[side] for pair in batch.pairs)
+            return np.fromiter(map(arrival[side].__getitem__, words), np.int32)
+
+        chunks = (Chunk(sentence_lengths(batch.pairs), ids(batch, 0), ids(batch, 1), *batch[1:]) for batch in batches)
+        self.folder, self._chunks = folder, Spool(folder / "corpus", chunks)
         self.words: list[list[str]] = []  # as written
         self.escaped: list[list[bytes]] = []
         self.ends: list[int] = []
@@ -85,8 +79,9 @@ class Store:
             self.words.append([written[text] for text in ordered])
             self.ends.append(ranks[texts[0]])
 
+    def __len__(self) -> int:
+        return len(self._chunks)
+
     def __iter__(self) -> Iterator[Chunk]:
-        with open(self._path, "rb") as file:
-            for _ in range(self.chunks):
-                chunk = Chunk(*(np.load(file) for _ in Chunk._fields))
-                yield chunk._replace(source=self._ranks[0][chunk.source], target=self._ranks[1][chunk.target])
+        for chunk in map(Chunk._make, self._chunks):
+            yield chunk._replace(source=self._ranks[0][chunk.source], target=self._ranks[1][chunk.target])

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 import duckdb
 import numpy as np
+import pyarrow
 
 from ..errors import InputError
 from ..progress import progress_bar
 from ..threads import available_cores, ordered_map
-from .database import Columns, register, workspace
+from .database import Spool, register, workspace
 from .extract import Packing, extract
 from .merge import merge
 from .moses import Texts, write_table
@@ -83,45 +84,57 @@ def map_entries(
     packing = Packing.make(options.max_length, max(map(len, store.words)), store.ends)
     source, target = ([f"{side}{at}" for at in range(packing.phrase_columns)] for side in "st")
     keys = [*source, *target, *(f"links{at}" for at in range(packing.link_columns))]
+    names = [*keys, "weight", "lex_s", "lex_t"]
 
-    def occurrences(chunk: Chunk) -> Columns:
+    def find(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
         found = np.searchsorted(words.keys, word_links(chunk, *store.ends)[0]).clip(max=len(words.keys) - 1)
-        packed, scores = extract(
+        return extract(
             chunk, packing, options.min_fraction, words.source_given_target[found], words.target_given_source[found]
         )
-        return dict(zip([*keys, "weight", "lex_s", "lex_t"], [*packed, *scores]))
 
-    chunks = progress_bar("extracting", store, unit=" batches", total=store.chunks)
-    if not len(words.keys) or not register(database, "stream", ordered_map(occurrences, chunks, available_cores())):
+    if not len(words.keys):
         return
-    database.execute("CREATE TEMP TABLE occurrences AS FROM stream")
-    ((total,),) = database.execute("SELECT count(*) FROM occurrences").fetchall()
+    # They wait in a file. In a table, they would take the memory that the sort needs.
+    chunks = progress_bar("extracting", store, unit=" batches")
+    occurrences = Spool(store.folder / "occurrences", ordered_map(find, chunks, available_cores()))
+
+    def scan() -> None:
+        register(database, "occurrences", (dict(zip(names, [*packed, *scores])) for packed, scores in occurrences))
+
     by_target = ", ".join(target)
+    scan()
+    database.execute(
+        f"CREATE TEMP TABLE targets AS SELECT {by_target}, sum(weight)::FLOAT AS total FROM occurrences GROUP BY ALL"
+    )
+    scan()
     ordered = database.sql(
-        f"""SELECT occurrences.*, total FROM occurrences
-        JOIN (SELECT {by_target}, sum(weight)::FLOAT AS total FROM occurrences GROUP BY ALL) USING ({by_target})
-        ORDER BY {", ".join(keys)}"""
+        f"SELECT occurrences.*, total FROM occurrences JOIN targets USING ({by_target}) ORDER BY {', '.join(keys)}"
     )
 
-    def finish(rows: tuple[np.ndarray, np.ndarray]) -> tuple[Result, int]:
-        chosen, numbers = merge(*rows, packing, float(options.min_count), options.top_k or 0)
-        return function(Entries(rows[0], chosen, numbers, packing)), rows[0].shape[1]
+    def finish(rows: pyarrow.Table) -> tuple[Result, int]:
+        packed, scores = _stacked(rows.columns[: len(keys)]), _stacked(rows.columns[len(keys) :])
+        chosen, numbers = merge(packed, scores, packing, float(options.min_count), options.top_k or 0)
+        return function(Entries(packed, chosen, numbers, packing)), len(rows)
 
-    with progress_bar("sorting and writing", unit=" occurrences", total=total) as bar:
-        for result, count in ordered_map(
-            finish, _whole_groups(ordered.to_arrow_reader(_ROWS), len(keys), len(source)), available_cores()
-        ):
+    with progress_bar("sorting and writing", unit=" occurrences", total=occurrences.rows) as bar:
+        groups = _whole_groups(ordered.to_arrow_reader(_ROWS), len(source))
+        for result, count in ordered_map(finish, groups, available_cores()):
             yield result
             bar.update(count)
 
 
-def _whole_groups(reader: Any, key_columns: int, source_columns: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _whole_groups(reader: pyarrow.RecordBatchReader, source_columns: int) -> Iterator[pyarrow.Table]:
     """Re-cut sorted batches so that no source phrase is split between two."""
-    packed, scores = np.empty((key_columns, 0), np.uint64), np.empty((4, 0), np.float32)
+    waiting: list[pyarrow.RecordBatch] = []
     for batch in reader:
-        columns = [column.to_numpy() for column in batch.columns]
-        packed, scores = np.hstack([packed, columns[:key_columns]]), np.hstack([scores, columns[key_columns:]])
-        last_group = int((packed[:source_columns] == packed[:source_columns, -1:]).all(0).argmax())
-        yield packed[:, :last_group].copy(), scores[:, :last_group].copy()
-        packed, scores = packed[:, last_group:], scores[:, last_group:]
-    yield packed.copy(), scores.copy()
+        sources = [column.to_numpy() for column in batch.columns[:source_columns]]
+        if last_group := int(np.all([column == column[-1] for column in sources], 0).argmax()):
+            yield pyarrow.Table.from_batches([*waiting, batch[:last_group]])
+            waiting = []
+        waiting.append(batch[last_group:])
+    if waiting:
+        yield pyarrow.Table.from_batches(waiting)
+
+
+def _stacked(columns: list[pyarrow.ChunkedArray]) -> np.ndarray:
+    return np.concatenate([chunk.to_numpy() for column in columns for chunk in column.chunks]).reshape(len(columns), -1)
