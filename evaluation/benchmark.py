@@ -32,8 +32,9 @@ from datasets import Dataset, disable_progress_bars
 import hf_foresight
 from hf_foresight import Aligner, Projector, score
 from hf_foresight.formats.bitext import Bitext
+from hf_foresight.words import as_words
 
-LARGE = {"hmm": 100_000, "foresight": 10_000, "default": 3000}
+LARGE = {"hmm": 100_000, "foresight": 20_000, "default": 3000}
 
 
 def pairs(size, shape="tokenized"):
@@ -85,46 +86,44 @@ def start_up():
 
 
 def aligning():
-    """Pairs a second, loading aside. For the command, that is its time less its time on one pair."""
+    """Pairs a second, loading aside. For the command, that is its time less its time on one pair.
+
+    The last rate is that of `Dataset.map` alone, with a function that aligns nothing.
+    """
     disable_progress_bars()
-    header("Model", "Input", "Command", "Aligner", "Pipeline", "Dataset.map", "Whole command")
+    header("Model", "Input", "Command", "Aligner", "Pipeline", "Dataset.map", "map alone", "Whole command")
     for name, model in (("hmm", hmm_model()), ("foresight", RELEASED), ("default", "default")):
         aligner = Aligner.from_pretrained(model)
         pipeline = transformers.pipeline("word-alignment", model=aligner.origin[0])
-
-        def add_links(batch, aligner=aligner):
-            return {"links": [item.links for item in aligner.align_pairs(zip(batch["source"], batch["target"]))]}
-
-        large = LARGE[name]
-        for size, shape in (
-            (1, "tokenized"),
-            (1000, "tokenized"),
-            (large, "tokenized"),
-            (large // 3, "raw"),
-            (large // 30, "long"),
-        ):
+        large, one = LARGE[name], pairs(1)
+        for call in interfaces(aligner, pipeline, pairs(100)):
+            call()
+        loading = min(measure(*COMMAND, "align", corpus(one), "--model", model)[0] for _ in range(3))
+        for size, shape in zip((1, 1000, large, large // 3, large // 30), (*["tokenized"] * 3, "raw", "long")):
             rows = pairs(size, shape)
-            table = Dataset.from_dict(dict(zip(("source", "target"), zip(*rows))))
-            calls = [
-                lambda rows=rows, aligner=aligner: sum(len(item.links) for item in aligner.align_pairs(rows)),
-                lambda rows=rows, pipeline=pipeline: sum(len(item["links"]) for item in pipeline(iter(rows))),
-                lambda table=table: table.map(add_links, batched=True, new_fingerprint="benchmark"),
-            ]
-            if size == 1:
-                for call in calls:
-                    call()
-            seconds = [timed(call)[1] for call in calls]
+            rates = [f"{size / timed(call)[1]:,.0f}" for call in interfaces(aligner, pipeline, rows)]
             whole, peak = measure(*COMMAND, "align", corpus(rows), "--model", model, *["--segment"] * (shape == "raw"))
-            if size == 1:
-                loading = whole
-            by_command = f"{size / (whole - loading):,.0f}" if whole > loading + 1 else ""
-            row(
-                name,
-                f"{size:,} {shape}",
-                by_command,
-                *(f"{size / value:,.0f}" for value in seconds),
-                f"{whole:.1f} s, {peak:,} MB",
-            )
+            by_command = f"{size / (whole - loading):,.0f}" if whole > 1.5 * loading else ""
+            row(name, f"{size:,} {shape}", by_command, *rates, f"{whole:.1f} s, {peak:,} MB")
+
+
+def interfaces(aligner, pipeline, rows):
+    table = Dataset.from_dict(dict(zip(("source", "target"), zip(*rows))))
+    words = sum(len(as_words(source)) for source, _ in rows) // len(rows)
+    diagonal = [(at, at) for at in range(words)]
+
+    def mapped(find_links):
+        def add_links(batch):
+            return {"links": find_links(zip(batch["source"], batch["target"]))}
+
+        return lambda: table.map(add_links, batched=True, new_fingerprint="benchmark")
+
+    return [
+        lambda: sum(len(item.links) for item in aligner.align_pairs(rows)),
+        lambda: sum(len(item["links"]) for item in pipeline(iter(rows))),
+        mapped(lambda batch: [item.links for item in aligner.align_pairs(batch)]),
+        mapped(lambda batch: [diagonal for _ in batch]),
+    ]
 
 
 def commands():

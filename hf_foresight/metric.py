@@ -30,9 +30,18 @@ class Aer(evaluate.Metric):
         features = datasets.Features({"predictions": links, "references": {"sure": links, "possible": links}})
         return evaluate.MetricInfo(description=_DESCRIPTION, citation="", inputs_description=_INPUTS, features=features)
 
+    def compute(self, *, predictions: Any = None, references: Any = None, **options: Any) -> Any:
+        """Score the links given, with any that were added before."""
+        if predictions is None or references is None or self.writer is not None or self.num_process > 1:
+            return super().compute(predictions=predictions, references=references, **options)
+        return self._compute(predictions, references, **options)  # five times as fast as through the cache file
+
     def add_batch(self, *, predictions: Any = None, references: Any = None, **unused: Any) -> None:
         """Add the links of several pairs."""
-        super().add_batch(predictions=list(map(_line, predictions)), references=list(map(_gold_lines, references)))
+        super().add_batch(
+            predictions=[as_line(links) for links in _predicted(predictions)],
+            references=[{key: as_line(links) for key, links in row.items()} for row in _gold(references)],
+        )
 
     def add(self, *, prediction: Any = None, reference: Any = None, **named: Any) -> None:
         """Add the links of one pair."""
@@ -40,20 +49,23 @@ class Aer(evaluate.Metric):
             predictions=[named.get("predictions", prediction)], references=[named.get("references", reference)]
         )
 
-    def _compute(self, predictions: list[str], references: list[dict[str, str]], **options: Any) -> dict[str, Any]:
-        def links(text: str, number: int) -> list[tuple[int, int]]:
-            parsed = parse_links(text, "pair", number)
-            return parsed.sure + parsed.possible
-
-        gold = [{key: links(text, number) for key, text in row.items()} for number, row in enumerate(references, 1)]
-        return score([links(text, number) for number, text in enumerate(predictions, 1)], gold, **options)
+    def _compute(self, predictions: Any, references: Any, **options: Any) -> dict[str, Any]:
+        return score(_predicted(predictions), _gold(references), **options)
 
 
-def _line(links: Any) -> str:
-    if isinstance(links, str):
-        return links
-    return as_line(links["links"] if isinstance(links, dict) else getattr(links, "links", links))
+def _links(given: Any, number: int) -> Any:
+    if isinstance(given, str):
+        parsed = parse_links(given, "pair", number)
+        return parsed.sure + parsed.possible
+    return given["links"] if isinstance(given, dict) else getattr(given, "links", given)
 
 
-def _gold_lines(reference: Any) -> dict[str, str]:
-    return {"sure": _line(reference["sure"]), "possible": _line(reference.get("possible") or ())}
+def _predicted(predictions: Any) -> list[Any]:
+    return [_links(given, number) for number, given in enumerate(predictions, 1)]
+
+
+def _gold(references: Any) -> list[dict[str, Any]]:
+    return [
+        {"sure": _links(row["sure"], number), "possible": _links(row.get("possible") or (), number)}
+        for number, row in enumerate(references, 1)
+    ]

@@ -121,8 +121,11 @@ def test_the_metric_is_the_same_implementation(path, toy, hmm, tmp_path, monkeyp
     gold = load_gold(toy / "gold.tsv")
     results = list(hf_foresight.Aligner.from_pretrained(hmm).align_pairs(gold))
     predictions, matrices = [item.links[1:] for item in results], [item.matrix for item in results]
-    computed = evaluate.load(path).compute(predictions=predictions, references=gold, matrices=matrices)
+    metric = evaluate.load(path)
+    computed = metric.compute(predictions=predictions, references=gold, matrices=matrices)
     assert computed == score(predictions, gold, matrices) and 0 < computed["aer"] < 0.2
+    metric.add(prediction=predictions[0], reference=gold[0])
+    assert metric.compute(predictions=predictions[1:], references=list(gold)[1:], matrices=matrices) == computed
 
 
 def test_the_command_scores_matrices_and_compares(toy, hmm, tmp_path, cli):

@@ -13,6 +13,7 @@ _VOID = ("br", "hr", "img", "input", "wbr", "area", "base", "col", "embed", "lin
 _BLOCKS = ("p", "div", "li", "td", "th", "dt", "dd", "option", "h1", "h2", "h3", "h4", "h5", "h6")
 _CLOSES = {"ept": "bpt", "ex": "bx", "ec": "sc", "em": "sm"}  # pairs written as two elements
 _PAIRED_BY = ("startref", "rid", "i", "id")
+_ESCAPED = {character: html.escape(character) for character in "&<>"}
 _DEEPEST = 200
 
 
@@ -37,7 +38,7 @@ class Markup:
 
     @classmethod
     def plain(cls, text: str) -> "Markup":
-        return cls(text, [html.escape(character, quote=False) for character in text], [])
+        return cls(text, list(map(_ESCAPED.get, text, text)), [])
 
 
 def parse_markup(source: str) -> Markup:

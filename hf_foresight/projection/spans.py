@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compiled import kernel
 from ..words import Span
 
 _ODDS = 1.5  # models link from a probability of about 0.4, not 0.5; chosen on development gold
@@ -28,29 +29,39 @@ def best_span(matrix: np.ndarray, words: Span, allowed: np.ndarray | None = None
     """
     if words[0] >= words[1] or not matrix.shape[1] or (allowed is not None and not allowed.any()):
         return None
-    inside = matrix[words[0] : words[1]].max(0).astype(float)
-    outside = np.maximum(matrix[: words[0]].max(0, initial=0), matrix[words[1] :].max(0, initial=0))
-    inside, outside = ((_ODDS * p / (1 - p + _ODDS * p)).clip(1e-9, _SUREST) for p in (inside, outside))
-    # Log odds against no counterpart: of a word at an edge of the run, and of one within it.
-    within = np.log1p(-outside * (1 - inside)) - np.log1p(-inside)
-    edge = within + np.log(inside)
-    best, total = Found(0, 0, -np.inf, False), 0.0
+    free = np.ones(matrix.shape[1], bool) if allowed is None else allowed
+    return Found(*_best_run(np.ascontiguousarray(matrix, np.float32), words[0], words[1], free))
+
+
+@kernel
+def _best_run(matrix: np.ndarray, first: int, stop: int, free: np.ndarray) -> tuple[int, int, float, bool]:
+    best_start, best_stop, best_odds, total = 0, 0, -np.inf, 0.0
     opened, opened_at, all_opened = -np.inf, 0, -np.inf
-    free = [True] * len(edge) if allowed is None else allowed.tolist()
-    for at, (as_edge, as_middle) in enumerate(zip(edge.tolist(), within.tolist())):
-        total = _log_add(total, as_edge + _log_add(all_opened, 0.0))
-        all_opened = _log_add(all_opened + as_middle, as_edge)
+    for at in range(matrix.shape[1]):
+        column = matrix[:, at]
+        inside, outside = (
+            _link_chance(column[first:stop]),
+            max(_link_chance(column[:first]), _link_chance(column[stop:])),
+        )
+        # Log odds against no counterpart: of the word within the run, and at an edge of it.
+        as_middle = np.log1p(-outside * (1 - inside)) - np.log1p(-inside)
+        as_edge = as_middle + np.log(inside)
+        total = np.logaddexp(total, as_edge + np.logaddexp(all_opened, 0.0))
+        all_opened = np.logaddexp(all_opened + as_middle, as_edge)
         if not free[at]:
             opened = -np.inf
             continue
-        if (odds := as_edge + max(opened, 0.0)) > best.confidence:
-            best = Found(opened_at if opened > 0 else at, at + 1, odds, odds > 0)
-        opened, opened_at = max((opened + as_middle, opened_at), (as_edge, at))
-    return best._replace(confidence=math.exp(best.confidence - total))
+        odds = as_edge + max(opened, 0.0)
+        if odds > best_odds:
+            best_start, best_stop, best_odds = opened_at if opened > 0 else at, at + 1, odds
+        opened, opened_at = (opened + as_middle, opened_at) if opened + as_middle > as_edge else (as_edge, at)
+    return best_start, best_stop, np.exp(best_odds - total), best_odds > 0
 
 
-def _log_add(one: float, other: float) -> float:
-    return max(one, other) + math.log1p(math.exp(-abs(one - other)))
+@kernel
+def _link_chance(cells: np.ndarray) -> float:
+    best = np.float64(cells.max()) if len(cells) else 0.0
+    return min(max(_ODDS * best / (1 - best + _ODDS * best), 1e-9), _SUREST)
 
 
 def disjoint_spans(matrix: np.ndarray, spans: list[Span], allowed: np.ndarray, insist: bool) -> list[Found | None]:
