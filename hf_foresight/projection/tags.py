@@ -37,23 +37,24 @@ class _Placed(NamedTuple):
 
 def place_tags(source: Markup, target: Markup, alignment: Alignment) -> Tagged:
     """Every tag comes out once, nested as it was, and never inside a word."""
-    result, pieces = Tagged(), list[str]()
-
-    def write(tags: list[Tag], words: tuple[int, int], start: int, end: int) -> None:
-        for placed in _place_siblings(tags, words, start, end, source, alignment):
-            pieces.extend([*target.written[start : placed.start], placed.tag.opening])
-            confidence = 0.0 if placed.tag.lacks_partner and placed.confidence < 1 else round(placed.confidence, 3)
-            result.tags.append(
-                {"tag": placed.tag.opening, "start": placed.start, "end": placed.end, "confidence": confidence}
-            )
-            write(placed.tag.children, placed.words, placed.start, placed.end)
-            pieces.append(placed.tag.closing)
-            start = placed.end
-        pieces.extend(target.written[start:end])
-
-    write(source.tags, (0, len(alignment.target_words)), 0, len(target.text))
-    result.text = "".join(pieces)
+    whole = _Placed(0, len(target.text), 0, Tag("", 0, children=source.tags), (0, len(alignment.target_words)), 1.0)
+    result = Tagged()
+    result.text = _write_inside(whole, source, target, alignment, result.tags)
     return result
+
+
+def _write_inside(
+    parent: _Placed, source: Markup, target: Markup, alignment: Alignment, listed: list[dict[str, Any]]
+) -> str:
+    """The markup between a placed pair of tags. Its tags are added to `listed`."""
+    pieces, start = list[str](), parent.start
+    for placed in _place_siblings(parent.tag.children, parent.words, parent.start, parent.end, source, alignment):
+        confidence = 0.0 if placed.tag.lacks_partner and placed.confidence < 1 else round(placed.confidence, 3)
+        listed.append({"tag": placed.tag.opening, "start": placed.start, "end": placed.end, "confidence": confidence})
+        inside = _write_inside(placed, source, target, alignment, listed)
+        pieces += ["".join(target.written[start : placed.start]), placed.tag.opening, inside, placed.tag.closing]
+        start = placed.end
+    return "".join(pieces + target.written[start : parent.end])
 
 
 def _place_siblings(
