@@ -135,3 +135,10 @@ def test_giza_nbest_lists_are_averaged_by_probability(tmp_path):
     (tmp_path / "nbest").write_text(text)
     (matrix,) = read_giza_matrices(tmp_path / "nbest")
     np.testing.assert_allclose(matrix, [[1, 0.25, 0], [0, 0.75, 0.25]])
+
+
+def test_the_links_may_go_into_the_new_models_folder(toy, tmp_path, cli):
+    folder = tmp_path / "new" / "model"
+    cli("train", "hmm", toy / "train.txt", "-o", folder, "--links-out", folder / "links")
+    assert (folder / "links").read_text().count("\n") == (toy / "train.txt").read_text().count("\n")
+    assert [path.name for path in tmp_path.iterdir()] == ["new"]

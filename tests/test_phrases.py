@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from toy import LEXICON, make_gold
 
 from hf_foresight import Aligner, InputError, build_lexicon, extract_phrases
+from hf_foresight.phrases import sorting
 from hf_foresight.phrases.moses import _write_number
 
 
@@ -169,3 +170,14 @@ def test_a_full_temporary_disk_is_named_and_leaves_no_table(toy, tmp_path, cli):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.name for path in tmp_path.iterdir()] == ["links"]
+
+
+@pytest.mark.parametrize("longest", [3, 12])
+def test_a_corpus_sorted_in_parts_gives_the_same_table(tmp_path, monkeypatch, longest):
+    rows = make_gold(1200, seed=5)
+    links = [row["sure"] for row in rows]
+    extract_phrases(rows, tmp_path / "whole", links=links, max_length=longest)
+    monkeypatch.setattr(sorting, "_BYTES_FOR_A_COLUMN", 40_000)
+    monkeypatch.setattr(sorting, "_ROWS", 500)
+    extract_phrases(rows, tmp_path / "parts", links=links, max_length=longest)
+    assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes() != b""

@@ -44,7 +44,9 @@ def run(arguments: argparse.Namespace) -> None:
     }
     settings = hmm_options(start, **{name: value for name, value in given.items() if value is not None})
     with contextlib.ExitStack() as stack:
-        files = [] if rereads else [stack.enter_context(output_file(path)) for path, _ in outputs]
+        files = (
+            [] if rereads else [stack.enter_context(output_file(path, model=arguments.output)) for path, _ in outputs]
+        )
         blocks = stack.enter_context(Blocks(bitext, bitext.estimate_pairs()))
         if blocks.empty_pairs and not rereads:
             bitext.report_empty(blocks.empty_pairs)

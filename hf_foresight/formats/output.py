@@ -29,13 +29,16 @@ def partial_path(path: PathLike, tag: str) -> Path:
 
 
 @contextlib.contextmanager
-def output_file(path: PathLike | None, tag: str | None = None, resume: bool = False) -> Iterator[IO[bytes]]:
+def output_file(
+    path: PathLike | None, tag: str | None = None, resume: bool = False, model: PathLike | None = None
+) -> Iterator[IO[bytes]]:
     """A binary file that appears at `path`, compressed if its name says so, when the block ends without an error.
 
     Args:
         path: None or `-` for stdout.
         tag: names the hidden partial file, so that a later run can find it.
         resume: append to the partial file, and keep it after an error.
+        model: a folder that is saved before the block ends, and so may hold `path` without existing yet.
     """
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
@@ -48,7 +51,9 @@ def output_file(path: PathLike | None, tag: str | None = None, resume: bool = Fa
     destination, partial = Path(path).resolve(), partial_path(path, tag or str(os.getpid()))
     if destination.is_dir():
         raise InputError(f"{path}: is a folder; name a file to write")
-    if not destination.parent.is_dir():
+    if model is not None and destination.parent == Path(model).resolve():
+        partial = next(filter(Path.is_dir, destination.parents)) / partial.name
+    elif not destination.parent.is_dir():
         raise InputError(f"{path}: the folder {destination.parent} does not exist")
     packed = partial.with_name(partial.name + destination.suffix)
     try:

@@ -55,22 +55,24 @@ def register(database: duckdb.DuckDBPyConnection, name: str, batches: Iterable[C
 class Spool:
     """Tuples of arrays in a file, to be read any number of times. `rows` sums the lengths of their last axes."""
 
-    def __init__(self, path: Path, items: Iterable[Sequence[np.ndarray]]) -> None:
-        self._path, self._layouts, self.rows = path, [], 0
+    def __init__(self, path: Path) -> None:
+        self.path, self.rows = path, 0
+        self._layouts: list[list[tuple[np.dtype, int, tuple[int, ...]]]] = []
         path.touch()
-        for arrays in items:
-            try:
-                with open(path, "ab") as file:
-                    file.writelines(np.ascontiguousarray(array).data for array in arrays)
-            except OSError as error:
-                raise InputError(f"{path.parent}: {error.strerror}; free the disk or set TMPDIR") from None
-            self._layouts.append([(array.dtype, array.size, array.shape) for array in arrays])
-            self.rows += arrays[-1].shape[-1]
+
+    def append(self, arrays: Sequence[np.ndarray]) -> None:
+        try:
+            with open(self.path, "ab") as file:
+                file.writelines(np.ascontiguousarray(array).data for array in arrays)
+        except OSError as error:
+            raise InputError(f"{self.path.parent}: {error.strerror}; free the disk or set TMPDIR") from None
+        self._layouts.append([(array.dtype, array.size, array.shape) for array in arrays])
+        self.rows += arrays[-1].shape[-1]
 
     def __len__(self) -> int:
         return len(self._layouts)
 
     def __iter__(self) -> Iterator[list[np.ndarray]]:
-        with open(self._path, "rb") as file:
+        with open(self.path, "rb") as file:
             for layout in self._layouts:
                 yield [np.fromfile(file, dtype, size).reshape(shape) for dtype, size, shape in layout]

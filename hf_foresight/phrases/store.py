@@ -63,8 +63,9 @@ class Store:
             words = chain.from_iterable(pair[side] for pair in batch.pairs)
             return np.fromiter(map(arrival[side].__getitem__, words), np.int32)
 
-        chunks = (Chunk(sentence_lengths(batch.pairs), ids(batch, 0), ids(batch, 1), *batch[1:]) for batch in batches)
-        self.folder, self._chunks = folder, Spool(folder / "corpus", chunks)
+        self.folder, self._chunks = folder, Spool(folder / "corpus")
+        for batch in batches:
+            self._chunks.append(Chunk(sentence_lengths(batch.pairs), ids(batch, 0), ids(batch, 1), *batch[1:]))
         self.words: list[list[str]] = []  # as written
         self.escaped: list[list[bytes]] = []
         self.ends: list[int] = []

@@ -11,16 +11,16 @@ import pyarrow
 from ..errors import InputError
 from ..progress import progress_bar
 from ..threads import available_cores, ordered_map
-from .database import Spool, register, workspace
+from .database import workspace
 from .extract import Packing, extract
 from .merge import merge
 from .moses import Texts, write_table
+from .sorting import Rows, Sorter
 from .store import Chunk, Linked, Store
 from .word_counts import WordCounts, count_words, word_links
 
 Result = TypeVar("Result")
 _LONGEST_PHRASE = 20
-_ROWS = 50_000
 
 
 @dataclass
@@ -82,11 +82,8 @@ def map_entries(
 ) -> Iterator[Result]:
     """What `function` makes of each run of entries, in the order of the table."""
     packing = Packing.make(options.max_length, max(map(len, store.words)), store.ends)
-    source, target = ([f"{side}{at}" for at in range(packing.phrase_columns)] for side in "st")
-    keys = [*source, *target, *(f"links{at}" for at in range(packing.link_columns))]
-    names = [*keys, "weight", "lex_s", "lex_t"]
 
-    def find(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+    def find(chunk: Chunk) -> Rows:
         found = np.searchsorted(words.keys, word_links(chunk, *store.ends)[0]).clip(max=len(words.keys) - 1)
         return extract(
             chunk, packing, options.min_fraction, words.source_given_target[found], words.target_given_source[found]
@@ -94,47 +91,17 @@ def map_entries(
 
     if not len(words.keys):
         return
-    # They wait in a file. In a table, they would take the memory that the sort needs.
     chunks = progress_bar("extracting", store, unit=" batches")
-    occurrences = Spool(store.folder / "occurrences", ordered_map(find, chunks, available_cores()))
-
-    def scan() -> None:
-        register(database, "occurrences", (dict(zip(names, [*packed, *scores])) for packed, scores in occurrences))
-
-    by_target = ", ".join(target)
-    scan()
-    database.execute(
-        f"CREATE TEMP TABLE targets AS SELECT {by_target}, sum(weight)::FLOAT AS total FROM occurrences GROUP BY ALL"
-    )
-    scan()
-    ordered = database.sql(
-        f"SELECT occurrences.*, total FROM occurrences JOIN targets USING ({by_target}) ORDER BY {', '.join(keys)}"
-    )
+    frequencies = [np.bincount(ids, words.counts * (ids != null)) for ids, null in zip(words.ids, store.ends)]
+    found = ordered_map(find, chunks, available_cores())
+    occurrences = Sorter(database, store, packing, found, frequencies, options.memory)
 
     def finish(rows: pyarrow.Table) -> tuple[Result, int]:
-        packed, scores = _stacked(rows.columns[: len(keys)]), _stacked(rows.columns[len(keys) :])
+        packed, scores = occurrences.arrays(rows)
         chosen, numbers = merge(packed, scores, packing, float(options.min_count), options.top_k or 0)
         return function(Entries(packed, chosen, numbers, packing)), len(rows)
 
     with progress_bar("sorting and writing", unit=" occurrences", total=occurrences.rows) as bar:
-        groups = _whole_groups(ordered.to_arrow_reader(_ROWS), len(source))
-        for result, count in ordered_map(finish, groups, available_cores()):
+        for result, count in ordered_map(finish, occurrences, available_cores()):
             yield result
             bar.update(count)
-
-
-def _whole_groups(reader: pyarrow.RecordBatchReader, source_columns: int) -> Iterator[pyarrow.Table]:
-    """Re-cut sorted batches so that no source phrase is split between two."""
-    waiting: list[pyarrow.RecordBatch] = []
-    for batch in reader:
-        sources = [column.to_numpy() for column in batch.columns[:source_columns]]
-        if last_group := int(np.all([column == column[-1] for column in sources], 0).argmax()):
-            yield pyarrow.Table.from_batches([*waiting, batch[:last_group]])
-            waiting = []
-        waiting.append(batch[last_group:])
-    if waiting:
-        yield pyarrow.Table.from_batches(waiting)
-
-
-def _stacked(columns: list[pyarrow.ChunkedArray]) -> np.ndarray:
-    return np.concatenate([chunk.to_numpy() for column in columns for chunk in column.chunks]).reshape(len(columns), -1)

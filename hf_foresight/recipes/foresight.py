@@ -52,7 +52,7 @@ def train_foresight(recipe: Recipe) -> Aligner:
         raise InputError(f"{checkpoints}: holds an interrupted run; go on with --resume, or delete that folder")
     writes_pharaoh = recipe.links_out and not recipe.segment and rank() == 0
     with tempfile.TemporaryDirectory() as scratch, _kept_if_useful(checkpoints), contextlib.ExitStack() as stack:
-        links_file = stack.enter_context(output_file(recipe.links_out)) if writes_pharaoh else None
+        links_file = stack.enter_context(output_file(recipe.links_out, model=recipe.output)) if writes_pharaoh else None
         data = prepare(recipe, source, Path(scratch))
         _check_same_run(recipe, data, checkpoints)
         set_seed(recipe.seed)
