@@ -86,10 +86,11 @@ def filtering():
         )
 
 
-def extract(pattern):
+def extract(pattern, runs=1):
     corpus, links = write_corpus("corpus.txt", bitext_lines(pattern)), RUNS / "links"
     measure(*COMMAND, "train", "hmm", corpus, "-o", RUNS / "hmm", "--links-out", links)
-    seconds, peak = measure(*COMMAND, "phrases", corpus, "--links", links, "-o", RUNS / "table")
+    command = [*COMMAND, "phrases", corpus, "--links", links, "-o", RUNS / "table"]
+    seconds, peak = sorted(measure(*command) for _ in range(runs))[runs // 2]
     row(pattern, seconds, peak, f"{(RUNS / 'table').stat().st_size / 1e9:.1f}")
     (RUNS / "table").unlink()
     return corpus, links
@@ -98,7 +99,7 @@ def extract(pattern):
 def phrases():
     header("Corpus", "Seconds", "Peak MB", "GB of table")
     extract("en-it.1k.txt")  # compiles the kernels
-    corpus, links = extract("en-fr.hansards.00.*")
+    corpus, links = extract("en-fr.hansards.00.*", runs=3)
 
     def with_nltk():
         counts = collections.Counter()

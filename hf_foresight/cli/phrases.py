@@ -37,7 +37,7 @@ def add_extraction(parser: argparse.ArgumentParser, **shown: object) -> None:
     parser.add_argument(
         "--top-k", type=int, metavar="K", help=f"translations of each source; default: {shown['top_k']}"
     )
-    parser.add_argument("--memory", type=float, metavar="GB", help="for sorting; the rest goes to TMPDIR; default: 2")
+    parser.add_argument("--memory", type=float, metavar="GB", help="for sorting; the rest goes to TMPDIR; default: 1")
 
 
 def open_extraction(arguments: argparse.Namespace) -> tuple[Iterator[Any], dict[str, Any]]:

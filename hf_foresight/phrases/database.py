@@ -20,7 +20,8 @@ Columns = dict[str, np.ndarray]
 def workspace(memory_gb: float) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """A database, and the temporary folder (in TMPDIR) that it spills into."""
     with tempfile.TemporaryDirectory(prefix="hf_foresight-") as folder:
-        settings = {"memory_limit": f"{memory_gb}GB", "threads": available_cores(), "temp_directory": folder}
+        threads = max(1, min(available_cores(), int(memory_gb * 8)))  # DuckDB asks for 125 MB a thread
+        settings = {"memory_limit": f"{memory_gb}GB", "threads": threads, "temp_directory": folder}
         try:
             with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as database:  # type: ignore[dict-item]
                 database.execute("SET enable_progress_bar = false")

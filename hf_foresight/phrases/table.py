@@ -37,7 +37,7 @@ class PhraseOptions:
     min_fraction: float = 0.1
     min_count: float = 0
     top_k: int | None = None
-    memory: float = 2.0
+    memory: float = 1.0
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_length <= _LONGEST_PHRASE:
