@@ -1,5 +1,6 @@
 """The decorator for numba kernels, and where their machine code is cached."""
 
+import contextlib
 import functools
 import hashlib
 import logging
@@ -26,6 +27,13 @@ def cache_directory() -> str:
     return os.path.join(root, "hf_foresight", "kernels", digest.hexdigest()[:16])
 
 
+@functools.cache
+def _can_cache() -> bool:
+    with contextlib.suppress(OSError):
+        os.makedirs(cache_directory(), exist_ok=True)
+    return os.access(cache_directory(), os.W_OK)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use.
 
@@ -34,7 +42,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, cache_directory()
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        return numba.njit(cache=_can_cache(), nogil=True, error_model="numpy")(function)
     finally:
         numba.config.CACHE_DIR = users_choice
 
@@ -45,7 +53,10 @@ class _AnnounceCompilation(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.announced = True
-            logger.info("compiling kernels, which takes up to a minute; later runs reuse them")
+            later = (
+                "later runs reuse them" if _can_cache() else "to keep them, set NUMBA_CACHE_DIR to a writable folder"
+            )
+            logger.info("compiling kernels, which takes up to a minute; %s", later)
 
     def on_end(self, compilation: event.Event) -> None:
         pass

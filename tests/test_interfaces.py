@@ -195,3 +195,10 @@ matrix = pipeline("word-alignment", "{foresight}")("a", "b")["matrix"]
 print(type(AutoModel.from_pretrained("{foresight}")).__name__, matrix.shape)
 """
     assert python("-c", script) == "ForesightModel (1, 1)\n"
+
+
+def test_kernels_run_where_they_cannot_be_cached(tmp_path):
+    (tmp_path / "links").write_text("0-0\n")
+    arguments = ["-m", "hf_foresight", "symmetrize", *[tmp_path / "links"] * 2, "--method", "union"]
+    assert python(*arguments, env={"NUMBA_CACHE_DIR": str(tmp_path / "links" / "no-folder")}) == "0-0\n"
+    assert not list((ROOT / "hf_foresight").rglob("*.nbi"))
