@@ -1,7 +1,9 @@
 """Share work among the processes of `accelerate launch`. A single process never imports torch for this."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -20,15 +22,22 @@ def rank() -> int:
     return int(os.environ.get("RANK", 0))
 
 
+@cache
+def _join() -> None:
+    import torch
+    from accelerate import PartialState
+
+    # A group that is still open at exit can abort a rank whose work is done.
+    atexit.register(PartialState(cpu=not torch.cuda.is_available()).destroy_process_group)
+
+
 def gather(value: Result) -> list[Result]:
     """Every rank's value, on every rank."""
     if world_size() == 1:
         return [value]
-    import torch
-    from accelerate import PartialState
     from accelerate.utils import gather_object
 
-    PartialState(cpu=not torch.cuda.is_available())
+    _join()
     return gather_object([value])
 
 
