@@ -17,6 +17,7 @@ AER_METRIC = os.path.join(os.path.dirname(__file__), "metric.py")
 _EXPORTS = {
     "aligner": ["Aligner"],
     "alignment": ["Alignment"],
+    "columns": ["align_dataset"],
     "errors": ["InputError"],
     "foresight.config": ["ForesightConfig"],
     "foresight.model": ["ForesightModel"],

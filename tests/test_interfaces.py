@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 import transformers
 from conftest import ROOT, launch, python
-from datasets import Dataset
+from datasets import Dataset, DatasetDict
 from toy import joined, make_gold, pharaoh, write_bitext
 
-from hf_foresight import Aligner, InputError, score
+from hf_foresight import Aligner, InputError, align_dataset, score
 from hf_foresight.model import FORMAT_VERSION
 
 TEST = make_gold(60, seed=2)
@@ -71,6 +71,25 @@ def test_a_swapped_file_is_refused_but_one_odd_line_is_not(name, request, tmp_pa
     assert cli("align", path, "--model", model, "--no-language-check").count("\n") == 60
     assert cli("align", path, "--model", model, "--source-lang", "en").count("\n") == 60
     assert cli("align", write_bitext(path, swapped[:1] + TEST), "--model", model).count("\n") == 61
+
+
+def test_align_dataset(hmm):
+    aligner = Aligner.from_pretrained(hmm)
+    # A whole first batch without links, from which `datasets` could not infer the column's type.
+    rows = [{"source": [], "target": ["x"], "score": 1}] * 6000 + [{**row, "score": 2} for row in TEST]
+    expected = list(aligner.align_pairs(TEST))
+    words = Dataset.from_list(rows)
+    for result in (align_dataset(words, aligner, num_proc=2), align_dataset(words.to_iterable_dataset(), aligner)):
+        found = list(result)
+        assert found[0] == {**rows[0], "links": [], "alignment_score": 0}
+        assert [row["links"] for row in found[6000:]] == [list(map(list, item.links)) for item in expected]
+        assert [row["alignment_score"] for row in found[6000:]] == pytest.approx([item.score for item in expected])
+    raw = [{"translation": {"en": " ".join(row["target"]), "de": " ".join(row["source"])}} for row in TEST]
+    splits = align_dataset(DatasetDict(test=Dataset.from_list(raw).select([3, 1])), aligner.with_direction("de", "en"))
+    assert list(splits["test"]["source_words"]) == [TEST[3]["source"], TEST[1]["source"]]
+    assert splits["test"][0]["links"] == list(map(list, expected[3].links))
+    with pytest.raises(InputError, match="'links' already"):
+        align_dataset(Dataset.from_list([{**TEST[0], "links": "0-0"}]), aligner)
 
 
 @pytest.mark.parametrize("name", ["hmm", "classifier"])

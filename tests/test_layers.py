@@ -16,7 +16,7 @@ hmm encoder classifier
 foresight
 aligner loaders
 renderers languages
-corpus subwords
+corpus subwords columns
 phrases projection recipes auto_model metric
 pipeline cli
 __main__

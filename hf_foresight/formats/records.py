@@ -131,14 +131,20 @@ class RowReader:
             if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != 2:
                 raise InputError(f"a pair is (source, target) or a mapping with those keys, not {repr(row)[:60]}")
             return _sentence(row[0]), _sentence(row[1])
-        if isinstance(row.get("translation"), Mapping):
-            row = row["translation"]
+        holder, (source, target) = self.locate(row)
+        row = row[holder] if holder else row
+        return _sentence(row[source]), _sentence(row[target])
+
+    def locate(self, row: Mapping[str, Any]) -> tuple[str | None, tuple[str, str]]:
+        """The field that holds the sides, unless the row itself does, and their keys."""
+        holder = "translation" if isinstance(row.get("translation"), Mapping) else None
+        row = row[holder] if holder else row
         if self.keys is None or self.keys[0] not in row or self.keys[1] not in row:
             names = [str(key) for key in row]
             if (sides := find_sides(names, self.options)) is None:
                 raise InputError(f"expected the keys source and target, or two language codes, not {_listed(names)}")
             self.keys = names[sides[0]], names[sides[1]]
-        return _sentence(row[self.keys[0]]), _sentence(row[self.keys[1]])
+        return holder, self.keys
 
 
 def _listed(names: Iterable[str]) -> str:

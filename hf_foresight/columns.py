@@ -1,0 +1,66 @@
+"""Links as new columns of a data set, straight from arrays to Arrow: Python's lists would halve the HMM's speed."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow
+from datasets import Dataset, DatasetDict, IterableDataset, IterableDatasetDict
+
+from .aligner import Aligner
+from .batching import batches
+from .errors import InputError
+from .formats.records import RowReader
+from .matrices import chosen_cells
+from .threads import ordered_map
+from .words import Sentence, as_words
+
+Data = TypeVar("Data", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
+
+_BATCHES_AT_ONCE = 20  # so that threads seldom wait for `map` to read and write
+
+
+def align_dataset(dataset: Data, aligner: Aligner | None = None, *, num_proc: int | None = None) -> Data:
+    """The data set with `links` and `alignment_score`, and `source_words` and `target_words` for sides of raw text.
+
+    Args:
+        dataset: with rows as `Aligner.align_pairs` takes them.
+        aligner: by default the default model.
+        num_proc: worker processes of `Dataset.map`, which does the work and caches it. Not for a streamed data set.
+    """
+    aligner = aligner or Aligner.from_pretrained()
+    rows = _BATCHES_AT_ONCE * aligner.model.batch_pairs if aligner.threads > 1 else aligner.model.batch_pairs
+    options: dict[str, Any] = {"batched": True, "batch_size": rows, "fn_kwargs": {"aligner": aligner}}
+    if num_proc:
+        options["num_proc"] = num_proc
+    return dataset.with_format("arrow").map(_with_links, **options).with_format(None)
+
+
+def _with_links(table: pyarrow.Table, aligner: Aligner) -> pyarrow.Table:
+    reader = RowReader(aligner.read_options())
+    holder, keys = reader.locate(table[:1].to_pylist()[0])
+    sides = [table.flatten()[f"{holder}.{key}"] if holder else table[key] for key in keys]
+    is_raw = [side.type in (pyarrow.string(), pyarrow.large_string(), pyarrow.string_view()) for side in sides]
+
+    def align(given: list[tuple[Sentence, Sentence]]) -> pyarrow.RecordBatch:
+        pairs = [(as_words(source), as_words(target)) for source, target in given]
+        matrices = aligner.predict(pairs)
+        cells, starts = chosen_cells(matrices.shapes, aligner.choose(matrices))
+        links = pyarrow.ListArray.from_arrays(np.arange(0, cells.size + 1, 2), cells.ravel())
+        columns = {
+            name: pyarrow.array(words, pyarrow.list_(pyarrow.string()))
+            for name, words, wanted in zip(("source_words", "target_words"), zip(*pairs), is_raw)
+            if wanted
+        }
+        columns |= {"links": pyarrow.ListArray.from_arrays(starts, links), "alignment_score": matrices.scores()}
+        return pyarrow.record_batch(columns)
+
+    size = aligner.model.batch_pairs
+    rows = (
+        row for at in range(0, len(table), size) for row in zip(*(side[at : at + size].to_pylist() for side in sides))
+    )
+    added = pyarrow.Table.from_batches(ordered_map(align, batches(map(reader, rows), size), aligner.threads))
+    for name, column in zip(added.column_names, added.columns):
+        if name in table.column_names:
+            raise InputError(f"the data set has a column {name!r} already; rename or remove it")
+        table = table.append_column(name, column)
+    return table
