@@ -8,7 +8,9 @@ import csv
 import html
 import json
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from itertools import count, islice
+from multiprocessing import get_context
 
 import evaluate
 import pyarrow.parquet
@@ -30,11 +32,11 @@ from common import (
 from datasets import Dataset, disable_progress_bars
 
 import hf_foresight
-from hf_foresight import Aligner, Projector, score
+from hf_foresight import Aligner, Projector, align_dataset, score
 from hf_foresight.formats.bitext import Bitext
-from hf_foresight.words import as_words
 
-LARGE = {"hmm": 100_000, "foresight": 20_000, "default": 3000}
+LARGE = {"hmm": 200_000, "foresight": 20_000, "default": 2000}
+CALLS = ("Aligner", "Pipeline", "align_dataset", "Own map")
 
 
 def pairs(size, shape="tokenized"):
@@ -86,44 +88,39 @@ def start_up():
 
 
 def aligning():
-    """Pairs a second, loading aside. For the command, that is its time less its time on one pair.
-
-    The last rate is that of `Dataset.map` alone, with a function that aligns nothing.
-    """
-    disable_progress_bars()
-    header("Model", "Input", "Command", "Aligner", "Pipeline", "Dataset.map", "map alone", "Whole command")
+    """Pairs a second, each in a new process, past loading and a first pair."""
+    header("Model", "Input", "Command", *CALLS, "Whole command")
     for name, model in (("hmm", hmm_model()), ("foresight", RELEASED), ("default", "default")):
-        aligner = Aligner.from_pretrained(model)
-        pipeline = transformers.pipeline("word-alignment", model=aligner.origin[0])
-        large, one = LARGE[name], pairs(1)
-        for call in interfaces(aligner, pipeline, pairs(100)):
-            call()
-        loading = min(measure(*COMMAND, "align", corpus(one), "--model", model)[0] for _ in range(3))
-        for size, shape in zip((1, 1000, large, large // 3, large // 30), (*["tokenized"] * 3, "raw", "long")):
-            rows = pairs(size, shape)
-            rates = [f"{size / timed(call)[1]:,.0f}" for call in interfaces(aligner, pipeline, rows)]
-            whole, peak = measure(*COMMAND, "align", corpus(rows), "--model", model, *["--segment"] * (shape == "raw"))
+        large, arguments = LARGE[name], ["--model", model]
+        loading = min(measure(*COMMAND, "align", corpus(pairs(1)), *arguments)[0] for _ in range(3))
+        for size, shape in zip((1, 1000, large, large // 2, large // 20), (*["tokenized"] * 3, "raw", "long")):
+            with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+                rates = [f"{size / pool.submit(time_call, call, model, size, shape).result():,.0f}" for call in CALLS]
+            whole, peak = measure(
+                *COMMAND, "align", corpus(pairs(size, shape)), *arguments, *["--segment"] * (shape == "raw")
+            )
             by_command = f"{size / (whole - loading):,.0f}" if whole > 1.5 * loading else ""
             row(name, f"{size:,} {shape}", by_command, *rates, f"{whole:.1f} s, {peak:,} MB")
 
 
-def interfaces(aligner, pipeline, rows):
-    table = Dataset.from_dict(dict(zip(("source", "target"), zip(*rows))))
-    words = sum(len(as_words(source)) for source, _ in rows) // len(rows)
-    diagonal = [(at, at) for at in range(words)]
+def time_call(name, model, size, shape):
+    disable_progress_bars()
+    aligner = Aligner.from_pretrained(model)
+    pipeline = name == "Pipeline" and transformers.pipeline("word-alignment", model=aligner.origin[0])
 
-    def mapped(find_links):
-        def add_links(batch):
-            return {"links": find_links(zip(batch["source"], batch["target"]))}
+    def add_links(batch):
+        return {"links": [item.links for item in aligner.align_pairs(zip(batch["source"], batch["target"]))]}
 
-        return lambda: table.map(add_links, batched=True, new_fingerprint="benchmark")
-
-    return [
-        lambda: sum(len(item.links) for item in aligner.align_pairs(rows)),
-        lambda: sum(len(item["links"]) for item in pipeline(iter(rows))),
-        mapped(lambda batch: [item.links for item in aligner.align_pairs(batch)]),
-        mapped(lambda batch: [diagonal for _ in batch]),
-    ]
+    call = {
+        "Aligner": lambda: sum(len(item.links) for item in aligner.align_pairs(rows)),
+        "Pipeline": lambda: sum(len(item["links"]) for item in pipeline(iter(rows))),
+        "align_dataset": lambda: align_dataset(table, aligner),
+        "Own map": lambda: table.map(add_links, batched=True),
+    }[name]
+    for rows in (pairs(1, shape), pairs(size, shape)):
+        table = Dataset.from_dict(dict(zip(("source", "target"), zip(*rows))))
+        seconds = timed(call)[1]
+    return seconds
 
 
 def commands():

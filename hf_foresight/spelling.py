@@ -41,8 +41,11 @@ def spell(pairs: Sequence[WordPair]) -> Spellings:
 def spell_lines(text: str, shapes: np.ndarray) -> Spellings:
     """`spell`, from the result of `folded_lines`."""
     starts = np.concatenate([[0], np.cumsum(shapes)])
-    characters = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
-    return Spellings(starts, *_hash_words(characters, starts[-1], *_character_tables()))
+    return Spellings(starts, *_hash_words(code_points(text), starts[-1], *_character_tables()))
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
 
 
 @functools.cache

@@ -12,10 +12,14 @@ import pytest
 import transformers
 from conftest import ROOT, launch, python
 from datasets import Dataset, DatasetDict
+from hypothesis import given
+from hypothesis import strategies as st
 from toy import joined, make_gold, pharaoh, write_bitext
 
 from hf_foresight import Aligner, InputError, align_dataset, score
 from hf_foresight.model import FORMAT_VERSION
+from hf_foresight.renderers import AlignedBatch, json_lines
+from hf_foresight.words import as_words
 
 TEST = make_gold(60, seed=2)
 COMMAND = [sys.executable, "-m", "hf_foresight"]
@@ -71,6 +75,23 @@ def test_a_swapped_file_is_refused_but_one_odd_line_is_not(name, request, tmp_pa
     assert cli("align", path, "--model", model, "--no-language-check").count("\n") == 60
     assert cli("align", path, "--model", model, "--source-lang", "en").count("\n") == 60
     assert cli("align", write_bitext(path, swapped[:1] + TEST), "--model", model).count("\n") == 61
+
+
+sentences = st.text(" \t.'a1ß語\u2028\\\"%", max_size=12) | st.lists(
+    st.sampled_from(["", " ", "a", "-1", "😀"]), max_size=4
+)
+
+
+@given(inputs=st.lists(st.tuples(sentences, sentences), min_size=1, max_size=4))
+def test_json_lines_hold_what_alignments_do(hmm, inputs):
+    aligner, pairs = Aligner.from_pretrained(hmm), [tuple(map(as_words, sides)) for sides in inputs]
+    batch = AlignedBatch(aligner, aligner.predict(pairs), pairs, inputs)
+    rows = map(json.loads, json_lines(batch, with_matrix=True).decode().splitlines())
+    for row, alignment in zip(rows, batch.alignments, strict=True):
+        assert row.pop("probabilities") == pytest.approx([alignment.matrix[at] for at in alignment.links], abs=1e-3)
+        for name in ("matrix", "score"):
+            np.testing.assert_allclose(np.ravel(row.pop(name)), np.ravel(getattr(alignment, name)), atol=1e-4)
+        assert len(row) == 7 and row == json.loads(json.dumps({name: getattr(alignment, name) for name in row}))
 
 
 def test_align_dataset(hmm):

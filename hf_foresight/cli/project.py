@@ -24,10 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ..formats.output import check_distinct, output_file
+    from ..json_lines import to_json_lines
     from ..progress import progress_bar
     from ..projection import files
     from ..projection.projector import Projector
-    from ..renderers import to_json_lines
 
     bitext = options.open_input(arguments)
     bitext.segment = True  # tags go between words, so the text is always split into them

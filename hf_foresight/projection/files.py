@@ -14,9 +14,9 @@ from ..formats.markup import Tag, parse_markup
 from ..formats.memories import MemoryReader
 from ..formats.records import ReadOptions, Record
 from ..formats.tables import parse_json_line
+from ..json_lines import to_json_lines
 from ..languages import SAMPLE, check_languages
 from ..names import MAX_WORDS
-from ..renderers import to_json_lines
 from ..words import as_words, is_raw, lacks_spaces, split_tokens
 from .projector import Projector, Task, labels_task, tags_task
 from .tags import DOUBTFUL, Tagged
