@@ -5,7 +5,7 @@ Gold adds `sure` and `possible`.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ def load_bitext(
     encoding: str = "utf-8",
     format: str | None = None,
     header: bool | None = None,
+    columns: Sequence[str | int] | None = None,
     skip_bad: bool = False,
     **dataset_options: Any,
 ) -> Dataset | IterableDataset:
@@ -47,11 +48,13 @@ def load_bitext(
     Args:
         segment: split raw text into words. By default text is split at spaces, as Pharaoh links count it.
         header: whether a table's first row is one. By default it is if it holds known names.
+        columns: the source's and the target's, by name or by number from 1.
         skip_bad: give a bad line an empty row, and report it.
         dataset_options: for `datasets.load_dataset`, such as `name`, `split` or `revision`.
     """
     options: dict[str, Any] = {
         "header": header,
+        "columns": columns and tuple(columns),  # `datasets` would take a list for shards
         "source_lang": source_lang,
         "target_lang": target_lang,
         "encoding": encoding,
@@ -59,7 +62,7 @@ def load_bitext(
     }
     if is_dataset(path) and target_path is None:
         dataset = load_dataset(str(path), streaming=streaming, **{"split": "train", **dataset_options})
-        return _from_dataset(dataset, ReadOptions(source_lang, target_lang), segment)
+        return _from_dataset(dataset, ReadOptions(source_lang, target_lang, columns=columns), segment)
     if dataset_options:
         raise InputError(f"{path}: {min(dataset_options)!r} is an option for data sets, not for files")
     paths = [str(Path(file).resolve()) for file in (path, target_path) if file is not None]

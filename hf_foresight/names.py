@@ -7,3 +7,4 @@ HEURISTICS = ("intersection", "intersect", "union", "grow-diag", "grow-diag-fina
 METHODS = ("threshold", "forward", "reverse", *HEURISTICS)
 FORMATS = ("pipes", "tsv", "csv", "jsonl", "parquet", "tmx", "xliff", "iwslt", "conll")
 HMM_VARIANTS = ("default", "model1", "posterior", "nbest", "bijective", "symmetric")
+SPREADSHEETS = (".xlsx", ".xls", ".ods")  # neither read nor written

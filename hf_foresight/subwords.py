@@ -14,14 +14,14 @@ from .words import Span
 Splitter = Callable[[str], list[Span]]
 
 
-def load_splitter(name: str) -> Splitter:
+def load_splitter(name: str, side: str) -> Splitter:
     """A function from text to the character offsets of its pieces, without special tokens."""
-    path = Path(name)
+    path = Path(name, f"{side}.spm") if Path(name, f"{side}.spm").is_file() else Path(name)  # as in Marian's folders
     try:
         if path.suffix in (".model", ".spm"):
             import sentencepiece
 
-            processor = sentencepiece.SentencePieceProcessor(model_file=name)
+            processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
             return lambda text: processor.encode(text, return_type="offset_mapping")["offsets"]
         file = path / "tokenizer.json" if path.is_dir() else path
         tokenizer = Tokenizer.from_file(str(file)) if path.exists() else Tokenizer.from_pretrained(name)
@@ -48,8 +48,7 @@ def pieces_of_words(words: list[Span], pieces: list[Span]) -> list[list[int]]:
 
 def subword_renderer(source_tokenizer: str, target_tokenizer: str) -> Renderer:
     """Every piece of a word is linked to every piece of the words that it is linked to."""
-    split_source = load_splitter(source_tokenizer)
-    split_target = split_source if target_tokenizer == source_tokenizer else load_splitter(target_tokenizer)
+    split_source, split_target = load_splitter(source_tokenizer, "source"), load_splitter(target_tokenizer, "target")
 
     def render(batch: AlignedBatch) -> bytes:
         lines = []

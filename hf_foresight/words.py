@@ -23,6 +23,7 @@ _INVISIBLE = regex.compile(r"[\s\p{Cf}\p{Cc}]+")
 _PLAIN_CHUNK = regex.compile(r"((?:(?=\p{L})[\p{Latin}\p{Cyrillic}\p{Greek}])+)([.,;:!?])?")
 _CHUNK = re.compile(r"\S+(?:(?<=\{\{)\s*[\w.]+\s*\}\}\S*)*")
 _EDGE_PUNCTUATION = regex.compile(r"^\p{P}+|(?<!\p{P})\p{P}+$")
+_ENTITY = re.compile(r"&#?\w+;$")  # Moses's tokenizer writes `l&apos;`
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
@@ -128,6 +129,6 @@ def is_raw(sentences: Sequence[Sequence[str]]) -> bool:
         token
         for tokens in sentences
         for at, token in enumerate(tokens, 1 - len(tokens))
-        if token[-1] in (",;" if at else ".!?,")
+        if token.endswith((",", ";") if at else (".", "!", "?", ",")) and not _ENTITY.search(token)
     ]
     return sum(any(map(str.isalnum, token)) for token in marked) > len(marked) / 4

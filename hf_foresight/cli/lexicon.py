@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
+from ..names import SPREADSHEETS
 from .phrases import add_extraction, open_extraction
 
 
@@ -26,6 +27,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     output = arguments.output
     form = arguments.format or ("csv" if output and extension(output) == ".csv" else "tsv")
+    if extension(output or "") in SPREADSHEETS:
+        raise InputError(f"{output}: write a .csv file, which spreadsheets open")
     if form == "moses" and is_stream(output):
         raise InputError("--format moses writes two files, so it needs -o, such as -o lex")
     batches, given = open_extraction(arguments)

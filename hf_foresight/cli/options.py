@@ -35,21 +35,22 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether a table's first row is a header"
     )
+    group.add_argument("--columns", nargs=2, metavar=("SOURCE", "TARGET"), help="of a table: names, or numbers from 1")
     group.add_argument("--skip-bad", action="store_true", help="report bad lines and give them an empty result")
 
 
 def open_input(arguments: argparse.Namespace) -> "Bitext":
     from ..formats.bitext import Bitext
-    from ..formats.link_arrays import check_counts_words
+    from ..formats.predictions import check_same_words
     from ..formats.records import ReadOptions
 
-    links = getattr(arguments, "links", None)
-    for path in [getattr(arguments, "gold", None), *(links if isinstance(links, list) else [links])]:
-        if path and arguments.segment:
-            check_counts_words(path)
     languages = arguments.source_lang, arguments.target_lang
-    options = ReadOptions(*languages, arguments.encoding, arguments.input_format, arguments.header)
-    return Bitext(arguments.input, arguments.target, options, arguments.segment, arguments.skip_bad)
+    options = ReadOptions(*languages, arguments.encoding, arguments.input_format, arguments.header, arguments.columns)
+    bitext = Bitext(arguments.input, arguments.target, options, arguments.segment, arguments.skip_bad)
+    links = getattr(arguments, "links", None)
+    for path in filter(None, [getattr(arguments, "gold", None), *(links if isinstance(links, list) else [links])]):
+        check_same_words(path, bitext)
+    return bitext
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -23,7 +23,9 @@ def add_extraction(parser: argparse.ArgumentParser, **shown: object) -> None:
     options.add_input(parser)
     options.add_model(parser)
     parser.add_argument("--links", metavar="FILE", help="hard links to extract with, instead of a model")
-    parser.add_argument("--hard", action="store_true", help="use the model's links, not its matrices")
+    parser.add_argument(
+        "--hard", action="store_true", help="use the model's links, not its matrices; --method and --threshold imply it"
+    )
     parser.add_argument("--as-is", action="store_true", help="keep the input's tokens even if the text looks raw")
     parser.add_argument(
         "--max-length", type=int, metavar="N", help=f"words in a phrase; default: {shown['max_length']}"
@@ -52,9 +54,8 @@ def open_extraction(arguments: argparse.Namespace) -> tuple[Iterator[Any], dict[
     check_distinct([*bitext.paths, arguments.links], [arguments.output])
     given = {item.name: value for item in fields(PhraseOptions) if (value := getattr(arguments, item.name)) is not None}
     aligner = None if arguments.links else options.open_model(arguments)
-    return from_files(
-        bitext, arguments.links, aligner, arguments.hard, arguments.as_is, not arguments.no_language_check
-    ), given
+    hard = arguments.hard or arguments.method is not None or arguments.threshold is not None
+    return from_files(bitext, arguments.links, aligner, hard, arguments.as_is, not arguments.no_language_check), given
 
 
 def run(arguments: argparse.Namespace) -> None:

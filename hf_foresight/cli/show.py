@@ -29,6 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ..formats.output import check_distinct, output_file
     from ..page import Shown, html_page, worst
 
+    if extension(arguments.output or "") in (".png", ".jpg", ".jpeg", ".pdf", ".eps"):
+        raise InputError(f"{arguments.output}: write a .html or .svg file")
     bitext = options.open_input(arguments)
     check_distinct([*bitext.paths, arguments.links, arguments.gold], [arguments.output])
     if arguments.gold and not bitext.is_rereadable:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..names import FORMATS, MAX_WORDS
+from ..names import FORMATS, MAX_WORDS, SPREADSHEETS
 from ..words import Sentence, WordPair, as_words, lacks_spaces, segment, split_tokens
 from . import tables
 from .lines import STDIN, PathLike, estimate_lines, extension, read_lines
@@ -22,6 +22,9 @@ _BY_EXTENSION = {f".{name}": name for name in FORMATS} | {
     ".ndjson": "jsonl",
     ".json": "jsonl",
     ".xlf": "xliff",
+    ".sdlxliff": "xliff",
+    ".mqxliff": "xliff",
+    ".mxliff": "xliff",
     ".bio": "conll",
     ".iob": "conll",
 }
@@ -131,6 +134,10 @@ class Bitext:
 
     def _read(self) -> Iterator[Record]:
         path, options = self.path, self.options
+        if options.columns and self.sniff() not in ("tsv", "csv", "jsonl", "parquet"):
+            raise InputError(f"{path}: --columns is for TSV, CSV, JSON Lines and Parquet")
+        if extension(path) in SPREADSHEETS:
+            raise InputError(f"{path}: spreadsheets are not read; save it as CSV in UTF-8")
         if self.target_path is not None:
             if str(path) == str(self.target_path) == STDIN:
                 raise InputError("only one of the two files can be stdin")

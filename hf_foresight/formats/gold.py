@@ -90,6 +90,8 @@ def find_gold(bitext: Bitext, gold_path: PathLike | None, base: int | None) -> l
     head = [line.split("\t") for line in islice(read_lines(bitext.path, encoding, keep_undecodable=True), 10)]
     if not any(has_links(cells[2:]) for cells in head):
         return None
+    if bitext.options.columns:
+        raise InputError(f"{bitext.path}: holds gold links, so its header must name source and target, not --columns")
     if bitext.segment:
         raise InputError(f"{bitext.path}: its gold links count its spaces, so it cannot be read with --segment")
     return read_gold(bitext.path, base=base, encoding=encoding, options=bitext.options)
@@ -124,16 +126,15 @@ def _read_tsv(path: PathLike, lines: list[str], options: ReadOptions) -> tuple[l
     own = None if options.header is False or has_links(table[top]) else find_sides(table[top], ReadOptions())
     columns, is_swapped, start = [0, 1, 2, None], False, top + 1 if own or options.header else 0
     if own:
-        names = {name.strip().lower(): at for at, name in enumerate(table[top]) if at not in own}
-        possible = names.pop("possible", None)
-        named = [at for name, at in names.items() if name.startswith(("link", "align", "gold", "sure"))]
-        columns = [*own, (named or [*names.values()] or [len(table[top])])[-1], possible]
+        columns = [*own, *_link_columns(path, table[top:], own)]
         is_swapped = find_sides(table[top], options) == own[::-1]
     pairs: list[WordPair] = []
     rows = []
     for number, cells in enumerate(table[start:], start + 1):
         if len(cells) == 1 and cells[0].strip():
             raise InputError(f"{path}:{number}: expected source, target and links, separated by tabs")
+        if not own and has_links(cells[3:]):
+            raise InputError(f"{path}:{number}: two columns hold links; add a header: source, target, sure, possible")
         source, target, sure, more = (cells[at] if at is not None and at < len(cells) else "" for at in columns)
         row = parse_links(f"{sure} {more.replace('-', 'p')}".strip(), path, number)
         if is_swapped:
@@ -142,6 +143,18 @@ def _read_tsv(path: PathLike, lines: list[str], options: ReadOptions) -> tuple[l
         pairs.append((split_tokens(source), split_tokens(target)))
         rows.append(row)
     return pairs, rows
+
+
+def _link_columns(path: PathLike, table: list[list[str]], sides: tuple[int, int]) -> tuple[int | None, int | None]:
+    """The columns of the sure and of the possible links, in a table that starts with its header."""
+    names = {at: name.strip().lower() for at, name in enumerate(table[0]) if at not in sides}
+    possible = next((at for at, name in names.items() if "poss" in name), None)
+    others = [at for at in names if at != possible] or [len(table[0])]
+    linked = [at for at in others if any(has_links(cells[at : at + 1]) for cells in table)] or others[-1:]
+    sure = [at for at in linked if re.search("gold|sure|ref", names.get(at, ""))] or linked
+    if len(sure) > 1:
+        raise InputError(f"{path}: {' and '.join(names[at] for at in sure)} all hold links; name the right one `gold`")
+    return sure[0], possible
 
 
 def _index_base(path: PathLike, rows: Sequence[LinkLine], pairs: Sequence[WordPair] | None) -> int:

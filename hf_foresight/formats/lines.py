@@ -86,7 +86,7 @@ def estimate_lines(path: PathLike) -> int:
 
 def decoding_problem(line: str) -> str | None:
     if _UNDECODABLE in line or "\0" in line:
-        return "undecodable bytes; name the file's encoding, such as --encoding latin-1 or utf-16"
+        return "undecodable bytes; name the file's encoding, such as --encoding cp1252 or utf-16"
     return None
 
 

@@ -1,6 +1,5 @@
 """Links in bulk, as arrays. `links.py` parses line by line, which is too slow for millions."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -12,19 +11,25 @@ from ..batching import batches
 from ..errors import InputError
 from ..names import MAX_WORDS
 from ..words import WordPair
-from .lines import PathLike, in_step, read_lines
-from .links import Sides, check_inside, is_giza, parse_link_line, parse_link_lines
+from .lines import PathLike, in_step
+from .links import GizaAlignment, Sides, best_alignments, check_inside, is_giza, link_lines, parse_link_line
 
 _PLAIN = re.compile(r"(?:[0-9]{1,9}-[0-9]{1,9}(?![0-9])|[ \n])*+")
 
 
-def pharaoh_text(path: PathLike) -> tuple[Iterator[str], bool]:
-    """A line for each pair of any file that `read_links` takes, and whether it is an A3 file."""
-    lines = read_lines(path)
+def pharaoh_text(path: PathLike) -> Iterator[str]:
+    """A line for each pair of any file that `read_links` takes."""
+    return _as_text(_lines_or_alignments(path))
+
+
+def _lines_or_alignments(path: PathLike) -> Iterator[Any]:
+    lines = link_lines(path)
     head = list(islice(lines, 1))
-    if not any(map(is_giza, head)):
-        return chain(head, lines), False
-    return map(as_line, parse_link_lines(path, chain(head, lines))), True
+    return best_alignments(path, chain(head, lines)) if any(map(is_giza, head)) else chain(head, lines)
+
+
+def _as_text(items: Iterable[str | GizaAlignment]) -> Iterator[str]:
+    return (item if isinstance(item, str) else as_line(item.links) for item in items)
 
 
 def as_line(links: Iterable[Sequence[int]]) -> str:
@@ -63,7 +68,7 @@ def linked_batches(
 
 def with_links(pairs: Iterable[WordPair], name: PathLike, path: PathLike) -> Iterator[tuple[WordPair, np.ndarray]]:
     """Each pair with its (links, 2) array from a file, checked against it."""
-    for batch, cells, starts in linked_batches(pairs, name, pharaoh_text(path)[0], path):
+    for batch, cells, starts in linked_batches(pairs, name, pharaoh_text(path), path):
         yield from zip(batch, np.split(cells, starts[1:-1]))
 
 
@@ -72,18 +77,17 @@ def read_directions(forward: PathLike, reverse: PathLike, swap_reverse: bool) ->
 
     The second of two A3 files always has the target first.
     """
-    (one, _), (other, is_a3) = pharaoh_text(forward), pharaoh_text(reverse)
     first_line = 1
-    for rows in batches(in_step([forward, reverse], one, other), 1000):
-        parsed = [parse_lines(lines, path, first_line) for lines, path in zip(zip(*rows), (forward, reverse))]
+    for rows in batches(in_step([forward, reverse], *map(_lines_or_alignments, (forward, reverse))), 1000):
+        is_a3 = isinstance(rows[0][1], GizaAlignment)
+        for one, other in rows if is_a3 and isinstance(rows[0][0], GizaAlignment) else ():
+            if (one.number, len(one.source), len(one.target)) != (other.number, len(other.target), len(other.source)):
+                raise InputError(f"{reverse}:{other.line}: not the other direction of the pair at {forward}:{one.line}")
+        parsed = [
+            parse_lines(list(_as_text(side)), path, first_line) for side, path in zip(zip(*rows), (forward, reverse))
+        ]
         for path, (cells, owners) in zip((forward, reverse), parsed):
             for at in np.flatnonzero(cells.max(1, initial=0) >= MAX_WORDS)[:1]:
                 raise InputError(f"{path}:{first_line + owners[at]}: an index is past the limit of {MAX_WORDS:,} words")
         yield len(rows), parsed[0], (parsed[1][0][:, ::-1], parsed[1][1]) if swap_reverse or is_a3 else parsed[1]
         first_line += len(rows)
-
-
-def check_counts_words(path: PathLike) -> None:
-    """With --segment, links must count words. Only the JSON Lines of `align --segment` are known to."""
-    if not os.path.isfile(path) or not next(read_lines(path), "{").startswith("{"):
-        raise InputError(f"{path}: with --segment, links must be a file from `align --segment`; others count spaces")

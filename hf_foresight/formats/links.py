@@ -11,7 +11,7 @@ import numpy as np
 from ..alignment import Link
 from ..errors import InputError
 from ..words import WordPair, split_tokens
-from .lines import PathLike, read_lines
+from .lines import PathLike, decoding_problem, read_lines
 
 _LINK = re.compile(r"([0-9]{1,9})([-p?P])([0-9]{1,9})")
 _ALL_SURE = re.compile(r"(?:[0-9]{1,9}-[0-9]{1,9}(?: |$))*+")
@@ -46,22 +46,28 @@ def parse_links(text: str, path: PathLike, line: int) -> LinkLine:
     possible: list[Link] = []
     for item in text.split():
         if not (match := _LINK.fullmatch(item)):
+            if decoding_problem(item):
+                raise InputError(f"{path}:{line}: undecodable bytes; save the file as UTF-8")
             raise InputError(f"{path}:{line}: {item[:40]!r} is no link; expected source-target, such as 0-1")
         (sure if match[2] == "-" else possible).append((int(match[1]), int(match[3])))
     return LinkLine(sure, possible, line)
 
 
+def link_lines(path: PathLike) -> Iterator[str]:
+    """Any words in a file of links are only counted, so their encoding does not matter."""
+    return read_lines(path, keep_undecodable=True)
+
+
 def read_links(path: PathLike) -> Iterator[list[Link]]:
     """Each pair's links, from Pharaoh, a three-column TSV, the JSON Lines of `align`, or an A3 file."""
-    return parse_link_lines(path, read_lines(path))
+    return parse_link_lines(path, link_lines(path))
 
 
 def parse_link_lines(path: PathLike, lines: Iterator[str], base: int = 0) -> Iterator[list[Link]]:
     if (first := next(lines, None)) is None:
         return
     if _GIZA_HEADER.match(first):
-        for _, best in groupby(parse_giza(path, chain([first], lines)), key=lambda alignment: alignment.number):
-            yield next(best).links
+        yield from (alignment.links for alignment in best_alignments(path, chain([first], lines)))
         return
     for number, line in enumerate(chain([first], lines), 1):
         yield shifted(parse_link_line(line, path, number), base, path, number)
@@ -125,6 +131,19 @@ def parse_giza(path: PathLike, lines: Iterator[str]) -> Iterator[GizaAlignment]:
         except ValueError:
             raise InputError(f"{path}:{line}: the score {match[2]!r} is no number") from None
         yield GizaAlignment(int(match[1]), probability, *pair, sorted(links), line)
+
+
+def best_alignments(path: PathLike, lines: Iterator[str]) -> Iterator[GizaAlignment]:
+    """The first of each pair's alignments in an A3 file."""
+    last = None
+    for alignment in parse_giza(path, lines):
+        if last is not None and alignment.number not in (last, last + 1):
+            raise InputError(
+                f"{path}:{alignment.line}: pair {alignment.number} follows pair {last}; merge MGIZA's parts first"
+            )
+        if alignment.number != last:
+            yield alignment
+        last = alignment.number
 
 
 def read_giza_matrices(path: PathLike, encoding: str = "utf-8") -> Iterator[np.ndarray]:

@@ -14,6 +14,7 @@ _BLOCKS = ("p", "div", "li", "td", "th", "dt", "dd", "option", "h1", "h2", "h3",
 _CLOSES = {"ept": "bpt", "ex": "bx", "ec": "sc", "em": "sm"}  # pairs written as two elements
 _PAIRED_BY = ("startref", "rid", "i", "id")
 _ESCAPED = {character: html.escape(character) for character in "&<>"}
+_NUMBERED_TAG = re.compile(r"(?<=<)\d(?=\d*\s*/?>)|(?<=</)\d(?=\d*>)")  # i18next's <0>, which is no tag in HTML
 _DEEPEST = 200
 
 
@@ -44,7 +45,7 @@ class Markup:
 def parse_markup(source: str) -> Markup:
     parser = _Parser(source)
     try:
-        parser.feed(source)
+        parser.feed(_NUMBERED_TAG.sub("z", source))
         parser.close()
     except AssertionError:  # how HTMLParser refuses a marked section
         raise InputError("the markup has a <![ that starts no CDATA section") from None

@@ -16,10 +16,11 @@ _UNITS = ("tu", "trans-unit", "segment")
 
 @dataclass
 class Segment:
-    language: str  # in XLIFF, `source` or `target`
+    language: str  # in XLIFF, `source`, `seg-source` or `target`
     start: int = -1  # the bytes between its tags
     end: int = -1
     pieces: list[str] = field(default_factory=list)
+    sentences: dict[str, "Segment"] = field(default_factory=dict)  # XLIFF 1.2's <mrk mtype="seg">, by `mid`
 
     @property
     def text(self) -> str:
@@ -29,7 +30,11 @@ class Segment:
 @dataclass
 class Unit:
     line: int
+    languages: tuple[str, str]  # of its XLIFF file, where that names them
     segments: list[Segment] = field(default_factory=list)
+
+
+Sides = tuple[Segment | None, Segment | None]
 
 
 class MemoryReader:
@@ -45,21 +50,23 @@ class MemoryReader:
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
         self._open: list[str] = []
         self._units: list[Unit] = []
-        self._segment: Segment | None = None
-        self._depth = self._finished = 0
+        self._inside: list[tuple[Segment, int]] = []  # the open segment and its open sentence, with their depths
+        self._finished = 0
         self._language = self._main_language = ""
-        self._file_languages: tuple[str | None, str | None] = (None, None)
+        self._file_languages = ("", "")
+        self._were_chosen = bool(options.source_lang and options.target_lang)
 
     def pairs(self, chunks: Iterable[bytes]) -> Iterator[tuple[Segment | None, Segment | None, int]]:
-        """Each unit's source, target and line. A unit may lack either."""
+        """The source, target and line of each unit, or of each sentence marked in it. Either side may be missing."""
         seen: set[str] = set()
         found = False
         for unit in self._read(chunks):
-            seen.update(segment.language for segment in unit.segments)
-            source, target = self._sides(unit)
-            found = found or bool(source and target)
-            yield source, target, unit.line
-        if seen and not found and self._root == "tmx":
+            is_tmx = self._root == "tmx"
+            seen.update([segment.language for segment in unit.segments] if is_tmx else ["-".join(unit.languages)])
+            for source, target in [self._tmx_sides(unit)] if is_tmx else self._xliff_sides(unit):
+                found = found or bool(source and target) or (bool(source or target) and not is_tmx)
+                yield source, target, unit.line
+        if seen and not found and (self._root == "tmx" or self._were_chosen):
             asked = f"{self.options.source_lang} and {self.options.target_lang}"
             raise InputError(f"{self.path}: no unit has both {asked}; it holds {', '.join(sorted(seen))}")
 
@@ -84,25 +91,36 @@ class MemoryReader:
         except (LookupError, ValueError) as error:
             raise InputError(f"{self.path}: its declared encoding cannot be read ({error}); save it as UTF-8") from None
 
-    def _sides(self, unit: Unit) -> tuple[Segment | None, Segment | None]:
-        names, options = [segment.language for segment in unit.segments], self.options
-        if self._root == "xliff":
-            wanted = ["source", "target"]
-            own = [base_language(language or "") for language in self._file_languages]
-            asked = [base_language(language or "") for language in (options.source_lang, options.target_lang)]
-            if own[0] != own[1] and any(one and one == other for one, other in zip(asked, own[::-1])):
-                wanted, own = wanted[::-1], own[::-1]
-            if any(one and other and one != other for one, other in zip(asked, own)):
-                raise InputError(f"{self.path}:{unit.line}: it holds {'-'.join(own)}, not {'-'.join(asked)}")
-            options.source_lang, options.target_lang = (
-                options.source_lang or own[0] or None,
-                options.target_lang or own[1] or None,
+    def _xliff_sides(self, unit: Unit) -> list[Sides]:
+        options, own = self.options, unit.languages
+        asked = [base_language(language or "") for language in (options.source_lang, options.target_lang)]
+        may_swap = self._were_chosen or not all(asked)
+        is_swapped = may_swap and own[0] != own[1] and any(one and one == other for one, other in zip(asked, own[::-1]))
+        own = own[::-1] if is_swapped else own
+        if any(one and other and one != other for one, other in zip(asked, own)):
+            if self._were_chosen:
+                return [(None, None)]
+            raise InputError(
+                f"{self.path}:{unit.line}: it holds {'-'.join(own)}, not {'-'.join(asked)}; choose with --source-lang "
+                "and --target-lang"
             )
-        else:
-            if not (options.source_lang and options.target_lang) and len(names) > 1:
-                self._choose_languages(names, unit.line)
-            wanted = [options.source_lang or "?", options.target_lang or "?"]
-        source, target = (find_language(names, name) for name in wanted)
+        options.source_lang, options.target_lang = (
+            options.source_lang or own[0] or None,
+            options.target_lang or own[1] or None,
+        )
+        named = {segment.language: segment for segment in unit.segments}
+        sides = named.get("source"), named.get("target")
+        marked = [named[name].sentences if name in named else {} for name in ("seg-source", "target")]
+        if is_swapped:
+            sides, marked = sides[::-1], marked[::-1]
+        # In the target's order, which projection rewrites from first to last.
+        return [(marked[0].get(mid), marked[1].get(mid)) for mid in marked[1] | marked[0]] if all(marked) else [sides]
+
+    def _tmx_sides(self, unit: Unit) -> Sides:
+        names, options = [segment.language for segment in unit.segments], self.options
+        if not (options.source_lang and options.target_lang) and len(names) > 1:
+            self._choose_languages(names, unit.line)
+        source, target = (find_language(names, name or "?") for name in (options.source_lang, options.target_lang))
         return None if source is None else unit.segments[source], None if target is None else unit.segments[target]
 
     def _choose_languages(self, names: list[str], line: int) -> None:
@@ -130,40 +148,45 @@ class MemoryReader:
             if name not in ("tmx", "xliff"):
                 raise InputError(f"{self.path}: neither TMX nor XLIFF, as its root element is <{tag}>")
         self._open.append(name)
-        if self._segment:
+        if len(self._inside) == 1 and name == "mrk" and attributes.get("mtype") == "seg":
+            sentences, sentence = self._inside[0][0].sentences, Segment(name)
+            mid = attributes.get("mid", "")
+            sentences[f"{mid} {len(sentences)}" if mid in sentences else mid] = sentence
+            self._inside.append((sentence, len(self._open)))
+        elif self._inside:
             self._text(" " if name in ("ph", "x", "lb") else "", is_code=False)
         elif name in _UNITS:
-            self._units.append(Unit(self._parser.CurrentLineNumber))
+            self._units.append(Unit(self._parser.CurrentLineNumber, self._file_languages))
         elif name == "header":
             self._main_language = attributes.get("srclang", "")
         elif name == "tuv":
             self._language = attributes.get("xml:lang") or attributes.get("lang") or ""
-        elif languages := [attributes.get(key) for key in ("source-language", "srcLang") if key in attributes]:
-            self._file_languages = languages[0], attributes.get("target-language") or attributes.get("trgLang")
-        elif (name in ("source", "target") and parent in _UNITS) or (
+        elif languages := [attributes[key] for key in ("source-language", "srcLang") if key in attributes]:
+            target = attributes.get("target-language") or attributes.get("trgLang", "")
+            self._file_languages = base_language(languages[0]), base_language(target)
+        elif (name in ("source", "seg-source", "target") and parent in _UNITS) or (
             name == "seg" and self._open[-3:-1] == ["tu", "tuv"]
         ):
-            self._segment, self._depth = Segment(self._language if name == "seg" else name), len(self._open)
-            self._units[-1].segments.append(self._segment)
+            self._units[-1].segments.append(segment := Segment(self._language if name == "seg" else name))
+            self._inside.append((segment, len(self._open)))
 
     def _end(self, tag: str) -> None:
         self._mark()
-        if self._segment and len(self._open) == self._depth:
-            self._segment.end, self._segment = self._parser.CurrentByteIndex, None
-        if self._open.pop() in _UNITS and not self._segment:
+        if self._inside and len(self._open) == self._inside[-1][1]:
+            self._inside.pop()[0].end = self._parser.CurrentByteIndex
+        if self._open.pop() in _UNITS and not self._inside:
             self._finished = len(self._units)
 
     def _text(self, text: str, is_code: bool | None = None) -> None:
         self._mark()
-        if self._segment and not (
-            any(name in CODE_ELEMENTS for name in self._open[self._depth :]) if is_code is None else is_code
-        ):
-            self._segment.pieces.append(text.replace("\n", " "))
+        for segment, depth in self._inside:
+            if not (any(name in CODE_ELEMENTS for name in self._open[depth:]) if is_code is None else is_code):
+                segment.pieces.append(text.replace("\n", " "))
 
     def _mark(self, *unused: Any) -> None:
         """A segment's content starts at the first event after its start tag."""
-        if self._segment and self._segment.start < 0:
-            self._segment.start = self._parser.CurrentByteIndex
+        if self._inside and self._inside[-1][0].start < 0:
+            self._inside[-1][0].start = self._parser.CurrentByteIndex
 
     def _declaration(self, version: str, encoding: str | None, standalone: int) -> None:
         if encoding and not self.codec.startswith("utf-16"):

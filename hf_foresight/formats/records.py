@@ -9,6 +9,9 @@ from ..errors import InputError
 from ..words import Sentence
 
 _SUFFIX = r"(?:[ _-]?(?:text|words|tokens|sentence|segment|phrase)s?)?"
+_PREFIX = r"^(?:text|sentence|segment)[ _-](?=\w)"
+_BRACKET = re.compile(r"\s*[(\[]([^)\]]*).*")
+_ROW_NUMBERS = ("id", "no")  # or Indonesian and Norwegian
 _ROLES = (re.compile(f"(?:source|src|original){_SUFFIX}"), re.compile(f"(?:target|tgt|trg|translation){_SUFFIX}"))
 # ISO 639-1, to tell a header of language codes from a first pair of short words.
 _LANGUAGE_CODES = """
@@ -43,6 +46,7 @@ class ReadOptions:
         source_lang, target_lang: the columns, keys or languages to take from input that names them.
         format: overrides the file's extension.
         header: whether the first row of a table names its columns. By default it does if it holds known names.
+        columns: the source's and the target's column or key, by name or, in TSV and CSV, by number from 1.
     """
 
     source_lang: str | None = None
@@ -50,6 +54,13 @@ class ReadOptions:
     encoding: str = "utf-8"
     format: str | None = None
     header: bool | None = None
+    columns: Sequence[str | int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.columns and (
+            isinstance(self.columns, str) or len(self.columns) != 2 or len({*self.columns} - {0, "0"}) != 2
+        ):
+            raise InputError("columns are two different names, or numbers from 1")
 
 
 def base_language(name: str) -> str:
@@ -75,35 +86,57 @@ def find_language(names: Sequence[str], wanted: str) -> int | None:
     return matches[0] if matches else None
 
 
-def find_sides(names: Sequence[str], options: ReadOptions) -> tuple[int, int] | None:
+def find_sides(names: Sequence[str], options: ReadOptions, are_languages: bool = False) -> tuple[int, int] | None:
     """Which of the column names or keys are the source and the target, if they say. Records the languages found."""
-    names = list(map(_plain_name, names))
+    if options.columns:
+        folded, chosen = ([str(name).strip().lower() for name in group] for group in (names, options.columns))
+        if any(folded.count(name) != 1 for name in chosen):
+            raise InputError(f"it has the columns {_listed(names)}, not one each of {' and '.join(chosen)}")
+        return folded.index(chosen[0]), folded.index(chosen[1])
+    written, roles = names, [_find_role(list(map(_plain_name, names)), role) for role in _ROLES]
+    names = list(map(_language_name, names))
     wanted = (options.source_lang, options.target_lang)
     source, target = (find_language(names, language) if language else None for language in wanted)
-    if source is not None and target is not None:
-        return source, target
-    roles = [_find_role(names, role) for role in _ROLES]
-    if roles[0] is not None and roles[1] is not None:
-        return roles[0], roles[1]
-    languages = [at for at, name in enumerate(names) if is_language(name)]
-    if len(names) > 2:  # then these are row numbers, more likely than languages
-        languages = [at for at in languages if names[at] not in ("id", "no") or at in (source, target)]
-    if len({names[at] for at in languages}) < 2:
-        return None
-    listed = ", ".join(names[at] for at in languages)
-    if any(language and at is None for language, at in zip(wanted, (source, target))):
-        raise InputError(f"it holds {listed}, not {' and '.join(filter(None, wanted))}")
-    if len(languages) > 2:
-        raise InputError(f"it holds {listed}; choose two with --source-lang and --target-lang")
-    source, target = languages[::-1] if source == languages[1] or target == languages[0] else languages
-    options.source_lang, options.target_lang = names[source], names[target]
+    if source is None or target is None:
+        if roles[0] is not None and roles[1] is not None:
+            return roles[0], roles[1]
+        languages = [at for at, name in enumerate(names) if is_language(name)]
+        unclear = [at for at in languages if names[at] == written[at].strip().lower() in _ROW_NUMBERS]
+        if unclear and not are_languages and not {source, target}.intersection(unclear):
+            if len(names) == len(languages) == 2:
+                code = names[unclear[0]]
+                raise InputError(
+                    f"{code!r} may number the rows; if it is a language, give --source-lang or --target-lang {code}"
+                )
+            languages = [at for at in languages if at not in unclear]
+        if len({names[at] for at in languages}) < 2:
+            return None
+        listed = ", ".join(names[at] for at in languages)
+        if any(language and at is None for language, at in zip(wanted, (source, target))):
+            raise InputError(f"it holds {listed}, not {' and '.join(filter(None, wanted))}")
+        if len(languages) > 2:
+            raise InputError(f"it holds {listed}; choose two with --source-lang and --target-lang")
+        source, target = languages[::-1] if source == languages[1] or target == languages[0] else languages
+        options.source_lang, options.target_lang = names[source], names[target]
+    for at in (source, target):
+        alike = [name for name, language in zip(written, names) if language == names[at]]
+        if len(alike) > 1 and any(map(_BRACKET.search, alike)):
+            raise InputError(f"{names[at]!r} could be any of {_listed(alike)}; choose with --columns")
     return source, target
 
 
 def _plain_name(name: str) -> str:
     """`de` for `German text` and `source` for `Source (de)`."""
-    name = re.sub(r"\s*[(\[].*", "", name.strip().lower())
+    name = re.sub(_PREFIX, "", _BRACKET.sub("", name.strip().lower()))
     return _CODES.get(re.sub(f"{_SUFFIX}$", "", name, count=1), name)
+
+
+def _language_name(name: str) -> str:
+    """`de` for `Source (de)`, but `en` for `English (UK)`."""
+    plain, bracket = _plain_name(name), _BRACKET.search(name)
+    inside = _plain_name(bracket[1]) if bracket else ""
+    is_role = any(role.fullmatch(plain) for role in _ROLES)
+    return inside if is_language(inside) and (is_role or base_language(inside) == plain) else plain
 
 
 def names_roles(names: Sequence[str]) -> bool:
@@ -141,7 +174,7 @@ class RowReader:
         row = row[holder] if holder else row
         if self.keys is None or self.keys[0] not in row or self.keys[1] not in row:
             names = [str(key) for key in row]
-            if (sides := find_sides(names, self.options)) is None:
+            if (sides := find_sides(names, self.options, bool(holder))) is None:
                 raise InputError(f"expected the keys source and target, or two language codes, not {_listed(names)}")
             self.keys = names[sides[0]], names[sides[1]]
         return holder, self.keys

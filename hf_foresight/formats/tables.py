@@ -18,6 +18,7 @@ Row = tuple[int, list[str]]  # line number, cells
 _LINKS = re.compile(r"\s*(?:\d+[-p?]\d+\s*)*")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 _EUROPARL_FILE = re.compile(r"ep-[\d-]+(?:\.txt)?")
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _TITLE_ROWS = 5
 
 
@@ -39,7 +40,22 @@ def read_separated(lines: Iterable[str]) -> Iterator[Record]:
 
 
 def read_tsv(path: PathLike, lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
-    return _read_table(path, ((number, line.split("\t")) for number, line in enumerate(lines, 1)), options, "tab")
+    def rows() -> Iterator[Row]:
+        for number, line in enumerate(lines, 1):
+            cells = line.split("\t")
+            if '"' in line and not options.format and _has_quoting(cells):
+                advice = "read it with --input-format csv, or with --input-format tsv if the quotes are text"
+                raise InputError(f"{path}:{number}: a cell is quoted, as a spreadsheet saves it; {advice}")
+            yield number, cells
+
+    return _read_table(path, rows(), options, "tab")
+
+
+def _has_quoting(cells: list[str]) -> bool:
+    """Doubled quotes in a quoted cell, or half of a quoted cell with a line break."""
+    if len(cells) == 1:
+        return '"' in (cells[0][0], cells[0][-1]) and cells[0].count('"') % 2 == 1
+    return any('""' in cell[1:-1] and _QUOTED.fullmatch(cell) for cell in cells)
 
 
 def read_csv(path: PathLike, lines: Iterator[str], options: ReadOptions) -> Iterator[Record]:
@@ -98,9 +114,14 @@ def _read_table(
     if not head:
         return
     line, first = head[-1]
+    numbers = [int(column) - 1 for column in options.columns or () if str(column).isdecimal()]
+    is_numbered = len(numbers) == 2
     try:
         is_pair = options.header is False or has_links(first[2:])
-        sides = None if is_pair else find_sides(first, options)
+        if options.columns and not is_numbered:
+            sides = find_sides(first, options)
+        else:
+            sides = None if is_pair else find_sides(first, ReadOptions() if is_numbered else options)
         if not (sides or is_pair) and find_sides([cell.strip('"') for cell in first], ReadOptions()):
             raise InputError("the header is quoted, but TSV has no quoting; read it with --input-format csv")
     except InputError as error:
@@ -108,8 +129,8 @@ def _read_table(
     if sides or options.header:
         logger.info("%s:%d: read as the header", path, line)
         head = []  # above a header there are only titles
-    source, target = sides or (0, 1)
-    width, is_told = max(len(first), 2), sides or options.header is not None
+    source, target = numbers if is_numbered else sides or (0, 1)
+    width, is_told = max(len(first), 2), sides or is_numbered or options.header is not None
     for line, cells in chain(head, rows):
         if problem := decoding_problem("".join(cells)):
             yield bad(line, problem)
@@ -122,7 +143,7 @@ def _read_table(
                 line, f"{len(cells)} columns where the first row has {width}; is there a {delimiter} in a sentence?"
             )
         elif len(cells) > 2 and not is_told and not _are_details(cells[2:]):
-            advice = "name source and target in a header, or take the first two with --header or --no-header"
+            advice = "choose two by name or number, such as --columns 2 3, with --header if the first row is one"
             yield bad(line, f"{len(cells)} columns of text; {advice}")
         else:
             yield Record(cells[source], cells[target], line)

@@ -1,8 +1,9 @@
 """Phrase tables and dictionaries from Python objects, and the batches that the commands make from files."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from .table import PhraseOptions, write_phrase_table
 logger = logging.getLogger(__name__)
 
 _BATCH_PAIRS = 1000
+_JUDGED_PAIRS = 200  # for whether text is raw
 
 
 def extract_phrases(
@@ -75,7 +77,7 @@ def _from_objects(
 ) -> Iterator[Linked]:
     if sum(given is not None for given in (aligner, links, matrices)) != 1:
         raise InputError("give exactly one of aligner, links and matrices")
-    words = word_pairs(pairs, aligner.read_options() if aligner else ReadOptions())
+    words = word_pairs(_raw_as_text(pairs) if aligner else pairs, aligner.read_options() if aligner else ReadOptions())
     if aligner is not None:
         for batch in batches(words, aligner.model.batch_pairs):
             predicted = aligner.predict(batch)
@@ -84,6 +86,18 @@ def _from_objects(
         yield from _with_lines(words, "pairs", map(as_line, links), "links")
     else:
         yield from _with_matrices(words, matrices)
+
+
+def _raw_as_text(pairs: Iterable[Any]) -> Iterable[Any]:
+    """`load_bitext` splits at spaces. If that left punctuation on the words, the rows' text is split instead."""
+    rows = iter(pairs)
+    head = list(islice(rows, _JUDGED_PAIRS))
+    is_loaded = all(
+        isinstance(row, Mapping) and {"source", "source_text", "target", "target_text"} <= row.keys() for row in head
+    )
+    if is_loaded and is_raw([row[side] for row in head for side in ("source", "target")]):
+        return ((row["source_text"], row["target_text"]) for row in chain(head, rows))
+    return chain(head, rows)
 
 
 def _with_matrices(pairs: Iterable[WordPair], matrices: Iterable[Any]) -> Iterator[Linked]:
@@ -108,7 +122,7 @@ def from_files(
     bitext: Bitext, links: PathLike | None, aligner: Aligner | None, hard: bool, as_is: bool, check_language: bool
 ) -> Iterator[Linked]:
     """Raw text is split into words, unless `as_is`, so that `gelesen.` does not become a word."""
-    head = [] if as_is or bitext.segment else bitext.peek(200)
+    head = [] if as_is or bitext.segment else bitext.peek(_JUDGED_PAIRS)
     if is_raw([split_tokens(side) for record in head for side in record[:2] if isinstance(side, str)]):
         if links:
             raise InputError(
@@ -119,7 +133,7 @@ def from_files(
         bitext.segment = True
     if aligner is None:
         pairs = progress_bar("reading", bitext, total=bitext.estimate_pairs())
-        return _with_lines(pairs, bitext.path, pharaoh_text(str(links))[0], str(links))
+        return _with_lines(pairs, bitext.path, pharaoh_text(str(links)), str(links))
 
     def convert(batch: Any) -> Linked:
         return Linked.from_matrices(batch.pairs, batch.matrices, aligner.choose(batch.matrices) if hard else None)

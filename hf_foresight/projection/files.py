@@ -1,6 +1,8 @@
 """Projection from file to file. Each task gives a piece of the output, and what a person should review."""
 
+import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -21,7 +23,10 @@ from ..words import as_words, is_raw, lacks_spaces, split_tokens
 from .projector import Projector, Task, labels_task, tags_task
 from .tags import DOUBTFUL, Tagged
 
+logger = logging.getLogger(__name__)
+
 Piece = tuple[bytes, list[dict[str, Any]]]
+_ANNOTATIONS = {"mrk", "sm"}
 _DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"#(?!.*\s(?:O|[BIESLU]-\S+)\s*$)")  # a hashtag with a label is a word
 
@@ -46,12 +51,26 @@ def _task(bitext: Bitext, line: int, make: Callable[[], Task], render: Callable[
 
 
 def run_tasks(projector: Projector, bitext: Bitext, tasks: Iterator[Task], check_language: bool) -> Iterator[Piece]:
+    tasks = _note_if_idle(bitext, tasks)
     if not bitext.is_rereadable:
         return projector.run(with_pauses(tasks))
     head = list(islice(tasks, SAMPLE))
     if check_language:
         check_languages(projector.aligner, bitext.path, word_pairs([task[:2] for task in head], ReadOptions()))
     return projector.run(chain(head, tasks))
+
+
+def _note_if_idle(bitext: Bitext, tasks: Iterator[Task]) -> Iterator[Task]:
+    is_idle = True
+    for task in tasks:
+        is_idle = is_idle and not task.source
+        yield task
+    if is_idle:
+        logger.warning(
+            "%s: nothing to carry; looked for tags that the target lacks, `spans` or `labels` in JSON Lines, or "
+            "labels in CoNLL's last column",
+            bitext.path,
+        )
 
 
 def line_tasks(projector: Projector, bitext: Bitext) -> Iterator[Task]:
@@ -75,7 +94,7 @@ def json_tasks(projector: Projector, bitext: Bitext) -> Iterator[Task]:
         row = parse_json_line(line)
         if not isinstance(row, dict):
             raise InputError("not one JSON object a line")
-        task = projector.row_task(row)
+        task = projector.row_task(row, bitext.options.columns)
         return task._replace(finish=lambda alignment: {**row, **task.finish(alignment)})
 
     def render(row: dict[str, Any]) -> Piece:
@@ -171,14 +190,13 @@ def memory_tasks(projector: Projector, bitext: Bitext, replace_tags: bool) -> It
 
 def _retag(source: str, target: str, replace_tags: bool) -> Task:
     old, wanted = parse_markup(target), parse_markup(source)
-    if not wanted.tags or (old.tags and not replace_tags):
-        differs = _count(old.tags) != _count(wanted.tags) and bool(wanted.tags)
-        kept = [
-            {"tag": "the target has other tags than the source, and was left as it is", "confidence": 0.0}
-        ] * differs
-        return Task("", "", lambda _: Tagged(target, kept))
-    return tags_task(source, old)
+    has, wants = _names(old.tags), _names(wanted.tags)
+    # A reviewer's comment, or a segment's mark, exists only in the target.
+    if wants and (not has or (replace_tags and _ANNOTATIONS.isdisjoint(has - wants))):
+        return tags_task(source, old)
+    doubt = {"tag": "the target has other tags than the source, and was left as it is", "confidence": 0.0}
+    return Task("", "", lambda _: Tagged(target, [doubt] if wants and has != wants else []))
 
 
-def _count(tags: list[Tag]) -> int:
-    return sum(1 + _count(tag.children) for tag in tags)
+def _names(tags: list[Tag]) -> Counter[str]:
+    return sum((Counter(re.findall(r"^</?([\w:]*)", tag.opening)) + _names(tag.children) for tag in tags), Counter())

@@ -79,15 +79,17 @@ class Projector:
         `labels` returns; any other gets `tagged_target` and `tags_to_review`."""
         return self.run(map(self.row_task, rows))
 
-    def row_task(self, row: Mapping[str, Any]) -> Task:
+    def row_task(self, row: Mapping[str, Any], columns: Sequence[str | int] | None = None) -> Task:
         # Of two language keys the first is the source, whichever way the model was trained.
-        languages = ReadOptions(self.aligner.source_lang, self.aligner.target_lang)
+        languages = ReadOptions(self.aligner.source_lang, self.aligner.target_lang, columns=columns)
         source, target = RowReader(languages)(row)
         if (languages.source_lang, languages.target_lang) != (self.aligner.source_lang, self.aligner.target_lang):
             self.aligner = self.aligner.with_direction(languages.source_lang, languages.target_lang)
         if any(isinstance(row.get(name), str | int | float | dict) for name in ("labels", "spans")):
             raise InputError("`labels` and `spans` must be lists")
-        if "labels" in row:
+        if row.get("labels") is not None and row.get("spans") is not None:
+            raise InputError("a row has either `labels` or `spans`")
+        if "labels" in row and row.get("spans") is None:
             return labels_task(source, target, row["labels"] or [])
         if "spans" in row:
             task = spans_task(source, target, row["spans"] or [])

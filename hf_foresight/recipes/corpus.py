@@ -34,7 +34,7 @@ class Source:
         self.recipe = recipe
         self.names = [recipe.train] if isinstance(recipe.train, str) else recipe.train
         self.options = ReadOptions(
-            recipe.source_lang, recipe.target_lang, recipe.encoding, recipe.input_format, recipe.header
+            recipe.source_lang, recipe.target_lang, recipe.encoding, recipe.input_format, recipe.header, recipe.columns
         )
         self.name = ", ".join(
             name if is_dataset(name) and not Path(name).exists() else Path(name).name for name in self.names
@@ -62,7 +62,14 @@ class Source:
         if not is_dataset(name):
             return self.bitext(name)
         languages = {"source_lang": self.options.source_lang, "target_lang": self.options.target_lang}
-        rows = load_bitext(name, segment=self.recipe.segment, streaming=True, **languages, **self.recipe.dataset)  # type: ignore[arg-type]
+        rows = load_bitext(
+            name,
+            segment=self.recipe.segment,
+            streaming=True,
+            columns=self.options.columns,
+            **languages,
+            **self.recipe.dataset,
+        )  # type: ignore[arg-type]
         return ((row["source"], row["target"]) for row in rows)
 
 

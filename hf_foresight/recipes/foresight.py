@@ -25,8 +25,8 @@ from ..foresight.model import ForesightModel
 from ..foresight.predictor import ForesightPredictor
 from ..foresight.tokenizer import ForesightTokenizer
 from ..foresight.trainer import ForesightTrainer
-from ..formats.link_arrays import check_counts_words
 from ..formats.output import check_distinct, check_model_destination, output_file
+from ..formats.predictions import check_same_words
 from ..languages import check_can_go_on
 from ..progress import progress_bar
 from ..ranks import gather, rank, world_size
@@ -87,8 +87,9 @@ def _check(recipe: Recipe, source: Source) -> None:
         [*source.names, recipe.train_target, recipe.links, recipe.eval_gold, recipe.output], [recipe.links_out]
     )
     check_model_destination(recipe.output)
-    if recipe.segment and recipe.links:
-        check_counts_words(recipe.links)
+    if recipe.links:
+        bitext = source.bitext(source.names[0])
+        check_same_words(recipe.links, bitext, compare=bitext.is_rereadable)
     if (
         recipe.segment
         and recipe.links_out

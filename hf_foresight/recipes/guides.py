@@ -90,7 +90,7 @@ def guides_from_teacher(corpus: Corpus, teacher: Aligner, hard: bool, scratch: P
 
 
 def guides_from_links(corpus: Corpus, name: str, links_path: str, scratch: Path) -> Dataset:
-    linked = linked_batches(corpus, name, pharaoh_text(links_path)[0], links_path)
+    linked = linked_batches(corpus, name, pharaoh_text(links_path), links_path)
     tables = (_table(cells, starts, np.ones(len(cells), np.float32)) for _, cells, starts in linked)
     return _write(scratch / "guides.arrow", tables, len(corpus.table))
 

@@ -28,6 +28,7 @@ class Recipe:
     encoding: str = "utf-8"
     input_format: str | None = None
     header: bool | None = None
+    columns: list[str | int] | None = None
     skip_bad: bool = False
     max_words: int = 150
     exclude: list[str] = field(default_factory=list)
