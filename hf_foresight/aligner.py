@@ -47,6 +47,8 @@ class Aligner:
         own = model.settings
         method = method or (own.method if threshold is None else "threshold")
         self.settings = replace(own, threshold=own.threshold if threshold is None else threshold, method=method)
+        if self.settings != own:  # results were measured with the model's own threshold and method
+            self.settings.training = {key: value for key, value in own.training.items() if key != "results"}
         self.origin: tuple[str, str, str | None] | None = None  # folder, its fingerprint, device
         self.set_direction(source_lang, target_lang)
 
@@ -103,7 +105,10 @@ class Aligner:
         return other
 
     def align(self, source: Sentence, target: Sentence) -> Alignment:
-        return next(self._align_batch([RowReader(ReadOptions())((source, target))]))
+        pair = RowReader(ReadOptions())((source, target))
+        if len(pair[0]) == len(pair[1]) and all(map(_holds_sentences, pair)):
+            raise InputError("these lists hold sentences, but a list is one sentence's words; give a list of pairs")
+        return next(self._align_batch([pair]))
 
     def align_pairs(self, pairs: Iterable[Any], batch_size: int | None = None) -> Iterator[Alignment]:
         """Align lazily and in order.
@@ -173,6 +178,8 @@ class Aligner:
         """Write the model, this aligner's threshold and method, and a model card."""
         from .card import write_card
 
+        if self.transposes:
+            raise InputError("a model is saved in its own direction; give source_lang and target_lang when loading it")
         own, self.model.settings = self.model.settings, self.settings
         try:
             with model_folder(folder) as staged:
@@ -188,7 +195,8 @@ class Aligner:
         return push_aligner(self.save_pretrained, repo_id, **options)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if self.origin is None:
+        # As its folder's name, unless that has been deleted or written again.
+        if self.origin is None or not Path(self.origin[0]).is_dir() or fingerprint(self.origin[0]) != self.origin[1]:
             return super().__reduce_ex__(protocol)
         settings = {"source_lang": self.source_lang, "target_lang": self.target_lang}
         return _reload, (
@@ -201,6 +209,10 @@ class Aligner:
 def _reload(folder: str, stamp: str, device: str | None, version: str, settings: dict[str, Any]) -> Aligner:
     """The stamp and the version are here to change the hash under which `datasets` caches results."""
     return Aligner.from_pretrained(folder, device=device, **settings)
+
+
+def _holds_sentences(words: Sentence) -> bool:
+    return not isinstance(words, str) and sum(" " in word.strip() for word in words) > len(words) / 2
 
 
 def _text(sentence: Sentence) -> str | None:

@@ -1,9 +1,11 @@
 """Find a model folder, here or on the Hub, and load whichever kind of model it holds."""
 
+import contextlib
 import hashlib
 import importlib
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +58,15 @@ def load_model(folder: Path, device: str | None = None) -> Model:
     config = read_config(folder)
     module, name = MODEL_CLASSES[config["model_type"]].split(":")
     model_class = getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    try:
+    with naming_damage(folder):
         inputs = [load_model(folder / part, device) for part in config.get("inputs", ())]
         return model_class.load(folder, config, inputs, device)
+
+
+@contextlib.contextmanager
+def naming_damage(folder: str | Path) -> Iterator[None]:
+    try:
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # safetensors and tokenizers raise their own kinds, or plain Exception

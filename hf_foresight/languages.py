@@ -27,7 +27,8 @@ def check_languages(aligner: Aligner, name: PathLike, pairs: Iterable[WordPair],
     if only_order and is_swapped:
         raise InputError(f"{name}: its source and target look swapped, compared with the model's")
     if not only_order:
-        swapped = "its sides look swapped: give --source-lang and --target-lang, or swap them"
+        can_transpose = bool(aligner.model.settings.source_lang or aligner.model.settings.target_lang)
+        swapped = "its sides look swapped: swap them" + ", or give --source-lang and --target-lang" * can_transpose
         raise InputError(
             f"{name}: most of its words are unknown to the model; "
             f"{swapped if is_swapped else 'is it in another language?'} (--no-language-check aligns it anyway)"

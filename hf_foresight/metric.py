@@ -1,13 +1,15 @@
 """The scores as an `evaluate` metric. `evaluate.load` copies this file, so its imports are absolute."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import datasets
 import evaluate
 
+from hf_foresight.errors import InputError
 from hf_foresight.formats.link_arrays import as_line
 from hf_foresight.formats.links import parse_links
-from hf_foresight.scoring import score
+from hf_foresight.scoring import as_links, score
 
 _DESCRIPTION = "Alignment error rate (Och and Ney 2003) with precision, recall and F1, and soft AER (Tu et al. 2016)."
 _INPUTS = """
@@ -36,20 +38,23 @@ class Aer(evaluate.Metric):
             return super().compute(predictions=predictions, references=references, **options)
         return self._compute(predictions, references, **options)  # five times as fast as through the cache file
 
-    def add_batch(self, *, predictions: Any = None, references: Any = None, **unused: Any) -> None:
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **others: Any) -> None:
         """Add the links of several pairs."""
+        if others:
+            raise InputError(f"only links are added; give `{min(others)}` to compute(), for all pairs")
         super().add_batch(
             predictions=[as_line(links) for links in _predicted(predictions)],
-            references=[{key: as_line(links) for key, links in row.items()} for row in _gold(references)],
+            references=[{key: as_line(row[key]) for key in ("sure", "possible")} for row in _gold(references)],
         )
 
     def add(self, *, prediction: Any = None, reference: Any = None, **named: Any) -> None:
         """Add the links of one pair."""
-        self.add_batch(
-            predictions=[named.get("predictions", prediction)], references=[named.get("references", reference)]
-        )
+        prediction, reference = named.pop("predictions", prediction), named.pop("references", reference)
+        self.add_batch(predictions=[prediction], references=[reference], **named)
 
     def _compute(self, predictions: Any, references: Any, **options: Any) -> dict[str, Any]:
+        if options.get("baseline") is not None:
+            options["baseline"] = _predicted(options["baseline"])
         return score(_predicted(predictions), _gold(references), **options)
 
 
@@ -57,7 +62,7 @@ def _links(given: Any, number: int) -> Any:
     if isinstance(given, str):
         parsed = parse_links(given, "pair", number)
         return parsed.sure + parsed.possible
-    return given["links"] if isinstance(given, dict) else getattr(given, "links", given)
+    return as_links(given)
 
 
 def _predicted(predictions: Any) -> list[Any]:
@@ -65,7 +70,9 @@ def _predicted(predictions: Any) -> list[Any]:
 
 
 def _gold(references: Any) -> list[dict[str, Any]]:
-    return [
-        {"sure": _links(row["sure"], number), "possible": _links(row.get("possible") or (), number)}
-        for number, row in enumerate(references, 1)
-    ]
+    gold = []
+    for number, row in enumerate(references, 1):
+        if not isinstance(row, Mapping) or "sure" not in row:
+            raise InputError(f"pair {number}: a reference is a mapping with `sure` links, and `possible` ones if any")
+        gold.append({**row, "sure": _links(row["sure"], number), "possible": _links(row.get("possible"), number)})
+    return gold

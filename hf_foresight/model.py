@@ -42,6 +42,12 @@ class Settings:
         return cls(**{item.name: config[item.name] for item in fields(cls) if config.get(item.name) is not None})
 
 
+def with_parent(record: Mapping[str, Any], parent: Mapping[str, Any]) -> dict[str, Any]:
+    """The `training` of a model that went on from another. It keeps naming the other's data, and its licence."""
+    earlier = [*(parent.get("earlier_data") or ()), *filter(None, [parent.get("data")])]
+    return {**record, "license": record.get("license") or parent.get("license"), "earlier_data": earlier or None}
+
+
 class Model(ABC):
     """Turns a batch of word lists into matrices."""
 

@@ -9,6 +9,7 @@ from .aligner import Aligner
 from .alignment import Alignment
 from .auto_model import AlignerModel
 from .foresight.predictor import ForesightPredictor
+from .formats.records import RowReader
 
 _SETTINGS = ("source_lang", "target_lang", "threshold", "method")
 
@@ -46,11 +47,10 @@ class WordAlignmentPipeline(Pipeline):
         aligner = self.aligner(**settings)
         if target is not None:
             inputs = (inputs if source is None else source, target)
-        is_one = target is not None or isinstance(inputs, Mapping | str) or _is_one_pair(inputs)
-        results = map(
-            Alignment.to_dict, aligner.align_pairs([inputs] if is_one else inputs, batch_size or self._batch_size)
-        )
-        return next(results) if is_one else list(results) if isinstance(inputs, Sized) else results
+        if target is not None or isinstance(inputs, Mapping | str) or _is_one_pair(inputs):
+            return aligner.align(*RowReader(aligner.read_options())(inputs)).to_dict()
+        results = map(Alignment.to_dict, aligner.align_pairs(inputs, batch_size or self._batch_size))
+        return list(results) if isinstance(inputs, Sized) else results
 
     def preprocess(self, input_: Any, **unused: Any) -> Any:
         return input_

@@ -27,6 +27,7 @@ def score(
     """Score links against gold, as fractions.
 
     Args:
+        predictions: for each pair, its links, or an `Alignment`.
         matrices: (source, target) link probabilities, which add `saer`.
         normalize: for SAER, first scale every target word's column to sum to 1, in the gold too.
         baseline: another system's links. Adds `baseline_aer` and the two-sided `p_value` of the difference,
@@ -59,9 +60,20 @@ def score(
 def count_links(predictions: Iterable[Links], references: Iterable[Reference]) -> np.ndarray:
     """(pairs, 4) counts."""
     counts = []
-    for prediction, reference in zip(predictions, references):
-        links, (sure, possible) = _as_set(prediction), _gold_sets(reference)
-        counts.append((len(links), len(sure), len(links & sure), len(links & possible)))
+    for number, (prediction, reference) in enumerate(zip(predictions, references), 1):
+        try:
+            links, (sure, possible) = _as_set(prediction), _gold_sets(reference)
+        except (TypeError, ValueError, KeyError):
+            raise InputError(
+                f"pair {number}: links are (source, target) indices, and a reference is a mapping with `sure` links"
+            ) from None
+        wrong = links - possible
+        if isinstance(reference.get("source"), list) and reference["source"] and "target" in reference:
+            sources, targets = len(reference["source"]), len(reference["target"])
+            for source, target in wrong:
+                if not (0 <= source < sources and 0 <= target < targets):
+                    raise InputError(f"pair {number} has {sources} and {targets} words, so no link {source}-{target}")
+        counts.append((len(links), len(sure), len(links & sure), len(links) - len(wrong)))
     return np.array(counts, float)
 
 
@@ -93,13 +105,21 @@ def _ratio(part: np.ndarray, whole: np.ndarray, if_empty: Any) -> np.ndarray:
     return np.where(whole > 0, part / np.where(whole > 0, whole, 1), if_empty)
 
 
-def _as_set(links: Links) -> set[tuple[int, int]]:
-    return {(source, target) for source, target in links}
+def as_links(given: Any) -> Links:
+    """The links of an `Alignment`, of the pipeline's dict, or of an array."""
+    if type(given) is list or given is None:
+        return given or ()
+    links = given["links"] if isinstance(given, Mapping) else getattr(given, "links", given)
+    return links.tolist() if hasattr(links, "tolist") else links
+
+
+def _as_set(links: Any) -> set[tuple[int, int]]:
+    return {(source, target) for source, target in as_links(links)}
 
 
 def _gold_sets(reference: Reference) -> tuple[set[tuple[int, int]], set[tuple[int, int]]]:
     sure = _as_set(reference["sure"])
-    return sure, sure | _as_set(reference.get("possible") or ())
+    return sure, sure | _as_set(reference.get("possible"))
 
 
 def _count_matrix(values: Any, reference: Reference, normalize: bool) -> list[float]:

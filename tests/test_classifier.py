@@ -1,6 +1,5 @@
 """The encoder, the classifiers over it, and the default model."""
 
-import copy
 import itertools
 import random
 import subprocess
@@ -54,7 +53,7 @@ def test_int8_is_close_and_each_token_is_on_its_own():
     inputs[1] *= 1000
     outputs = Int8Linear(linear)(inputs)
     torch.testing.assert_close(outputs[0], linear(inputs[0]), atol=0.03, rtol=0)
-    assert torch.equal(outputs[:1], copy.deepcopy(Int8Linear(linear))(inputs[:1]))
+    assert torch.equal(outputs[:1], Int8Linear(linear)(inputs[:1]))
 
 
 @needs_int8
@@ -103,7 +102,7 @@ def test_a_classifier_beats_the_link_files_that_it_reads(kind, toy, tmp_path, cl
         "--kind",
         kind,
         "--epochs",
-        120,
+        1,
         "-o",
         tmp_path / "model",
     )

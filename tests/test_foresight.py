@@ -163,6 +163,8 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         trained(new_model(dropout=0.2), tmp_path / "cut", arguments, callbacks=[Kill])
     (tmp_path / "cut/checkpoint-12").mkdir()  # as if killed while saving
+    shutil.copytree(tmp_path / "cut/checkpoint-10", tmp_path / "cut/checkpoint-11")
+    (tmp_path / "cut/checkpoint-11/optimizer.safetensors").write_bytes(b"cut short")
     assert {path.suffix for path in (tmp_path / "cut/checkpoint-10").iterdir()} == {".json", ".safetensors", ".md"}
     assert Aligner.from_pretrained(tmp_path / "cut/checkpoint-10").align("a b", "c").matrix.shape == (2, 1)
     resumed = trained(new_model(dropout=0.2), tmp_path / "cut", arguments, resume=True)

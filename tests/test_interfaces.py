@@ -1,7 +1,9 @@
 """Every kind of model, through the command, `Aligner`, the pipeline and `datasets`."""
 
+import functools
 import json
 import pickle
+import resource
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import joined, make_gold, pharaoh, write_bitext
 
-from hf_foresight import Aligner, InputError, align_dataset, score
+from hf_foresight import Aligner, InputError, align_dataset, score, train_classifier
 from hf_foresight.model import FORMAT_VERSION
 from hf_foresight.renderers import AlignedBatch, json_lines
 from hf_foresight.words import as_words
@@ -125,6 +127,51 @@ def test_dataset_map_in_workers(name, request, tmp_path):
     before = pickle.dumps(aligner)
     aligner.save_pretrained(folder)
     assert len(before) < 1000 and pickle.dumps(Aligner.from_pretrained(folder, threshold=0.6)) != before
+    shutil.rmtree(folder)
+    assert [list(map(list, item.links)) for item in pickle.loads(pickle.dumps(aligner)).align_pairs(TEST)] == expected
+
+
+def test_a_saved_model_claims_only_what_holds(hmm, toy, tmp_path, cli):
+    cli("train", "hmm", toy / "train.txt", "-o", tmp_path / "a", "--license", "cc-by-nc-4.0")
+    cli("train", "hmm", toy / "gold.tsv", "--init", tmp_path / "a", "-o", tmp_path / "b", "--source-lang", "de")
+    settings = Aligner.from_pretrained(tmp_path / "b").settings
+    assert (settings.source_lang, settings.training["license"]) == ("de", "cc-by-nc-4.0")
+    assert "train.txt" in (tmp_path / "b/README.md").read_text()
+    released = ROOT / "model_cards/foresight-de-en"
+    assert "results" in Aligner.from_pretrained(released).settings.training
+    assert "results" not in Aligner.from_pretrained(released, threshold=0.9).settings.training
+    backwards = Aligner.from_pretrained(hmm, source_lang="en")
+    with pytest.raises(InputError, match="its own direction"):
+        backwards.save_pretrained(tmp_path / "c")
+    with pytest.raises(InputError, match="same order"):
+        train_classifier(TEST, [backwards])
+
+
+def test_the_pipeline_refuses_nonsense(foresight, hmm, tmp_path):
+    pipeline = transformers.pipeline("word-alignment", model=str(foresight), dtype="bfloat16")
+    assert score(pipeline(TEST), TEST)["aer"] < 0.1
+    with pytest.raises(InputError, match="a list of pairs"):
+        pipeline({"source": ["a b", "c d"], "target": ["w x", "y z"]})
+    folder = shutil.copytree(foresight, tmp_path / "model")
+    shutil.copy(hmm / "model.safetensors", folder)
+    with pytest.raises(ValueError, match="the weights lack"):
+        transformers.pipeline("word-alignment", model=str(folder))
+
+
+def test_a_users_files_beside_the_checkpoints_stay(toy, tmp_path, cli):
+    (tmp_path / "model.checkpoints").mkdir()
+    (tmp_path / "model.checkpoints/notes").write_text("mine")
+    cli("train", "foresight", toy / "train.txt", "-o", tmp_path / "model", "--teacher", "hmm", "--max-steps", 2)
+    assert [path.name for path in (tmp_path / "model.checkpoints").iterdir()] == ["notes"]
+
+
+def test_a_failed_save_is_one_line(toy, tmp_path):
+    command = [*COMMAND, "train", "hmm", toy / "gold.tsv", "-o", tmp_path / "model"]
+    subprocess.run(command, check=True)
+    size = (tmp_path / "model/model.safetensors").stat().st_size
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size - 1, size - 1))
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+    assert "error: Error while serializing" in result.stderr and "Traceback" not in result.stderr
 
 
 def test_a_bad_line_overwrites_nothing_and_can_be_skipped(hmm, toy, tmp_path, cli):

@@ -139,3 +139,25 @@ def test_the_command_scores_matrices_and_compares(toy, hmm, tmp_path, cli):
     assert "b:60: link 0-99 is outside" in cli("score", tmp_path / "b", toy / "gold.tsv", fails=True)
     (tmp_path / "b").write_text("0-0\n" * 59)
     assert "59 lines" in cli("score", tmp_path / "b", toy / "gold.tsv", fails=True)
+
+
+def test_a3_files_must_mirror_each_other_in_any_encoding(tmp_path, cli):
+    def write(name, numbers, words, listed):
+        header = "# Sentence pair ({}) source length 1 target length 2 alignment score : 0.1"
+        text = "".join(f"{header.format(number)}\n{words}\nNULL ({{ }}) {listed}\n" for number in numbers)
+        (tmp_path / name).write_text(text, "latin-1")
+        return tmp_path / name
+
+    forward, reverse = write("f", [1, 2], "a b", "ü ({ 1 2 })"), ("ü", "a ({ 1 }) b ({ })")
+    assert cli("symmetrize", forward, write("r", [1, 2], *reverse), "--method", "union") == "0-0 0-1\n" * 2
+    assert "not the other direction" in cli("symmetrize", forward, forward, fails=True)
+    assert "pair 3 follows pair 1" in cli("symmetrize", forward, write("r", [1, 3], *reverse), fails=True)
+
+
+@pytest.mark.parametrize("form", [None, "numpy", "torch"])
+def test_scoring_takes_alignments_and_formatted_gold(toy, hmm, form):
+    gold = load_gold(toy / "gold.tsv")
+    results = list(hf_foresight.Aligner.from_pretrained(hmm).align_pairs(gold))
+    assert score(results, gold.with_format(form)) == score([item.links for item in results], gold)
+    with pytest.raises(hf_foresight.InputError, match=r"pair 1 has .* no link 0-500"):
+        score([[(0, 500)]], gold.select([0]))

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy import LEXICON, make_gold
 
-from hf_foresight import Aligner, InputError, build_lexicon, extract_phrases
+from hf_foresight import Aligner, InputError, build_lexicon, extract_phrases, load_bitext
 from hf_foresight.phrases import sorting
 from hf_foresight.phrases.moses import _write_number
 
@@ -181,3 +181,16 @@ def test_a_corpus_sorted_in_parts_gives_the_same_table(tmp_path, monkeypatch, lo
     monkeypatch.setattr(sorting, "_ROWS", 500)
     extract_phrases(rows, tmp_path / "parts", links=links, max_length=longest)
     assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes() != b""
+
+
+def test_raw_text_is_split_and_links_must_count_its_words(hmm, tmp_path, cli):
+    (first, one), (second, other) = list(LEXICON.items())[:2]
+    text, links = tmp_path / "raw.txt", tmp_path / "links"
+    text.write_text(f"{first}, {second}. ||| {one}, {other}.\n")
+    entries = build_lexicon(load_bitext(text), Aligner.from_pretrained(hmm), max_length=1)
+    assert (second, other) in [(entry.source, entry.target) for entry in entries]
+    cli("align", text, "--model", hmm, "--format", "jsonl", "-o", links)
+    assert "links:1: its words are not" in cli("lexicon", text, "--links", links, "--segment", fails=True)
+    cli("align", text, "--model", hmm, "--segment", "-o", links)
+    assert f"{second}\t{other}" in cli("lexicon", text, "--links", links, "--segment")
+    assert cli("phrases", text, "--model", hmm, "--threshold", 1) == ""

@@ -57,6 +57,7 @@ def test_the_best_span_is_the_best_of_all(seed):
     [
         ("<b>$A</b> $N $V $M.", "$n <b>$a</b> $m $v."),
         ('<A HREF="?x&amp;y"><i>$A </i>$N</A> $V $M.', '<A HREF="?x&amp;y">$n <i>$a</i></A> $m $v.'),
+        ("<0>$A <1>$N</1></0> $V $M.", "<0><1>$n</1> $a</0> $m $v."),
         ("<p>$A $N $V <!-- c --><b>$M</b>.</p><br>", "<p>$n $a <b>$m</b> $v.</p><br>"),
         (
             '<x id="1"/>$A $N $V <bpt i="1">&lt;b&gt;</bpt>$M<ept i="1">&lt;/b&gt;</ept>.',
@@ -151,6 +152,9 @@ def test_the_command_on_lines_json_and_conll(hmm, tmp_path, cli):
     row = json.loads(run("a.jsonl", '{"id": 7, "source": "$A $N", "target": "$n $a", "spans": [[0, 6, "X"]]}\n'))
     assert (row["id"], row["target_spans"][0]["start"]) == (7, 7)
     assert "a.jsonl:1: the span" in run("a.jsonl", '{"source": "a", "target": "b", "spans": [[0, 9]]}', fails=True)
+    assert "target_spans" in run("a.jsonl", '{"source": "$A", "target": "$a", "labels": null, "spans": [[0, 6]]}')
+    run("a.jsonl", '{"source": ["$A"], "target": "$a", "ner_tags": ["B-X"]}')
+    assert "nothing to carry" in cli.notes
     row = json.loads(run("json.txt", '{"en": "$n <b>$a</b>", "de": "$A $N"}\n'))
     assert row["tagged_target"] == fill("<b>$A</b> $N")
     assert "swapped" in run("a.txt", "<b>$a</b> $n ||| $N $A\n" * 5, fails=True)
@@ -170,6 +174,9 @@ def test_the_command_on_lines_json_and_conll(hmm, tmp_path, cli):
         "<trans-unit><source><x/>$A</source><target/>"
         "</trans-unit><trans-unit><source><g>$A</g> $N</source><target><g>$n</g> $a</target>"
         "</trans-unit></file></xliff>",
+        "<xliff><file><trans-unit><source><g>$A</g> $N <b>$M</b></source><seg-source><mrk mtype='seg' mid='1'>"
+        "<g>$A</g> $N</mrk> <mrk mtype='seg' mid='2'><b>$M</b> $V</mrk></seg-source><target><mrk mtype='seg' mid='2'>"
+        "[<b>]$m[</b>] $v</mrk> <mrk mtype='seg' mid='1'>$n [<g>]$a[</g>]</mrk></target></trans-unit></file></xliff>",
         "<tmx><header srclang='de'/><tu><tuv xml:lang='en'><seg>$n [<hi>]$a[</hi>]</seg></tuv>"
         "<tuv xml:lang='de'><seg><hi>$A</hi> $N</seg></tuv></tu></tmx>\n",
     ],
@@ -179,6 +186,15 @@ def test_a_memory_comes_out_with_only_its_targets_tags_changed(hmm, tmp_path, cl
     path.write_bytes(fill(re.sub(r"\[.*?\]", "", document)).encode(encoding))
     cli("project", path, "--model", hmm, "-o", tmp_path / "out")
     assert (tmp_path / "out").read_bytes() == fill(re.sub(r"[\[\]]", "", document)).encode(encoding)
+
+
+def test_replacing_tags_keeps_a_reviewers_comment(hmm, tmp_path, cli):
+    unit = "<segment><source><pc>$A</pc> $N</source><target>{}</target></segment>"
+    document = fill(f"<xliff>{unit}{unit}</xliff>").format
+    commented = fill("<mrk value='why?'>$n</mrk> $a")
+    (tmp_path / "a.xlf").write_text(document(commented, fill("<pc>$n</pc> $a")))
+    output = cli("project", tmp_path / "a.xlf", "--model", hmm, "--replace-tags")
+    assert output == document(commented, fill("$n <pc>$a</pc>")) and "left as it is" in cli.notes
 
 
 def test_placeholders_are_linked_to_their_twins(hmm):

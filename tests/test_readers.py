@@ -14,7 +14,7 @@ from hf_foresight import InputError, load_bitext, load_europarl, load_gold, load
 from hf_foresight.formats.bitext import Bitext
 from hf_foresight.formats.gold import find_gold, read_gold
 from hf_foresight.formats.records import ReadOptions
-from hf_foresight.words import locate, segment, split_tokens
+from hf_foresight.words import is_raw, locate, segment, split_tokens
 
 PAIRS = [(["Grüß", "dich", ","], ['"', "hello", '"']), ([], []), (["ja", ";", "gut"], ["fine"])]
 TMX = """<?xml version="1.0"?><!DOCTYPE tmx SYSTEM "tmx14.dtd"><tmx><header srclang="de-DE"/><body>
@@ -96,6 +96,10 @@ def test_encodings_and_languages(tmp_path):
         ("a.jsonl", '{"source": "\\ud83d", "target": "b"}', "surrogate"),
         ("a.tsv", '"de"\t"en"\n"a"\t"b"\n', "--input-format csv"),
         ("a.tsv", "de\ten\tfr\n", "--source-lang"),
+        ("a.txt", '"ein ""Ja"""\t"a ""yes"""\n', "a.txt:1: .*--input-format csv"),
+        ("a.tsv", 'a\tb\n"eins\nzwei"\tone two\n', "a.tsv:2: .*--input-format csv"),
+        ("a.csv", "id,de\n1,Haus\n", "'id' may number the rows"),
+        ("a.xlsx", "PK", "save it as CSV"),
         ("a.jsonl", '{"x": "a", "y": "b"}', "a.jsonl:1: expected the keys"),
         ("a.parquet", "nothing", "not a readable Parquet"),
         ("a.tmx", "<tmx>\n<body></tmx>", "a.tmx:2: not well-formed"),
@@ -106,6 +110,37 @@ def test_encodings_and_languages(tmp_path):
 def test_bad_input_is_named(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message.replace("|", r"\|")):
         read(tmp_path, name, content)
+
+
+def test_columns_by_name_number_and_variety(tmp_path):
+    house = [(["Haus"], ["house"])]
+    assert read(tmp_path, "a.csv", "ID;Ziel;Quelle\n1;house;Haus\n", columns=["quelle", "Ziel"]) == house
+    assert read(tmp_path, "a.tsv", "7\tHaus\t9\thouse\n", columns=["2", "4"]) == house
+    assert read(tmp_path, "a.jsonl", '{"x": "house", "y": "Haus"}', columns=["y", "x"]) == house
+    assert list(load_bitext(tmp_path / "a.tsv", columns=[2, 4])["target"]) == [["house"]]
+    for header in ("Source (en),Target (de)", "text_en,text_de", "English (en-GB),German"):
+        assert read(tmp_path, "a.csv", f"{header}\nhouse,Haus\n", source_lang="de", target_lang="en") == house
+    assert read(tmp_path, "a.jsonl", '{"translation": {"id": "Haus", "en": "house"}}') == house
+    with pytest.raises(InputError, match=r"any of English \(US\), English \(UK\)"):
+        read(tmp_path, "a.csv", "de,English (US),English (UK)\n", source_lang="de", target_lang="en-GB")
+    with pytest.raises(InputError, match="is for TSV"):
+        read(tmp_path, "a.txt", "a ||| b\n", columns=[1, 2])
+
+
+def test_each_file_of_an_xliff_has_its_own_languages(tmp_path):
+    file = "<file source-language='{}' target-language='{}'><trans-unit><source>{}</source><target>{}</target>"
+    files = ["en de house Haus", "en fr house maison", "de en Auto car"]
+    document = "<xliff>" + "".join(file.format(*row.split()) + "</trans-unit></file>" for row in files) + "</xliff>"
+    found = read(tmp_path, "a.xlf", document, source_lang="en", target_lang="de")
+    assert found == [(["house"], ["Haus"]), ([], []), (["car"], ["Auto"])]
+    with pytest.raises(InputError, match="holds en-fr, not en-de"):
+        read(tmp_path, "a.xlf", document)
+    with pytest.raises(InputError, match="no unit has both en and it"):
+        read(tmp_path, "a.xlf", document, source_lang="en", target_lang="it")
+
+
+def test_the_escapes_of_moses_are_no_punctuation():
+    assert not is_raw([split_tokens("l&apos; eau et l&apos; air .")]) and is_raw([["l'eau;", "l'air."]])
 
 
 def test_two_files(tmp_path):
@@ -172,6 +207,7 @@ GOLD = [
         "0-0 1p2\n\n",
         "1-1 2?3\r\n\r\n\r\n",
         "id\ttarget\tsource\tsure\tpossible\n1\tx y z\ta b\t0-0\t1-2\n2\tw\tc\n",
+        "source\ttarget\tgold\tauto\tpossible_links\na b\tx y z\t0-0\t1-1\t1-2\nc\tw\n",
         "SENT: 0\nS 0 0\nP 1 2\n\nSENT: 1\n",
         "0001 1 1 S\n0001 2 3 P\n0001 0 2 S\n0002 1 0 S\n",
         "Source\tTarget\tLinks\na b\tx y z\t0-0 1p2\nc\tw\n\n",
@@ -189,6 +225,13 @@ def test_gold_is_swapped_with_its_text_and_a_short_pair_is_no_header(tmp_path):
     assert (row["source"], row["sure"]) == (["x"], [(0, 1)])
     (tmp_path / "gold.tsv").write_text("It\tEs\t0-0\n")
     assert len(read_gold(tmp_path / "gold.tsv")) == len(list(Bitext(tmp_path / "gold.tsv"))) == 1
+
+
+@pytest.mark.parametrize("header", ["", "source\ttarget\tone\tother\n"])
+def test_two_columns_of_links_are_asked_about(tmp_path, header):
+    (tmp_path / "gold").write_text(header + "a b\tx y\t0-0\t1-1\n")
+    with pytest.raises(InputError, match="hold links"):
+        read_gold(tmp_path / "gold")
 
 
 def test_an_unclear_index_base_is_asked_for(tmp_path):

@@ -65,6 +65,7 @@ def main(name, gold_folder, output):
     threshold = min((0.25, 0.3, 0.35, 0.4, 0.45, 0.5), key=lambda value: result(value)["aer"])
     aligner = Aligner(trained.model, threshold=threshold)
     aligner.settings.training = {
+        "data": "Czech-English Manual Word Alignment (Mareček) and KFTT's alignments (Neubig)",
         "pairs": len(czech) + len(japanese),
         "recipe": f"training/train_default.py {name}",
         "license": "cc-by-sa-4.0",

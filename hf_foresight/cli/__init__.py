@@ -10,6 +10,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from safetensors import SafetensorError
+
 from .. import __version__
 from ..errors import InputError
 from ..ranks import rank
@@ -56,6 +58,8 @@ def report_errors(run: Callable[[], object]) -> int:
         return _fail(str(error))
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+    except SafetensorError as error:  # how it reports a full disk
+        return _fail(str(error))
     except MemoryError:
         return _fail("out of memory")
     finally:

@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--init", metavar="M", help="a classifier to adapt; default: `default`, if it reads nothing else"
     )
-    parser.add_argument("--epochs", type=options.positive(float))
+    parser.add_argument(
+        "--epochs", type=options.positive(float), help="default: 10, or 6 to adapt; little gold gets more"
+    )
     parser.add_argument("--links-out", metavar="FILE", help="write the trained model's links for INPUT")
     parser.set_defaults(run=run)
 
@@ -38,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ..formats.output import check_distinct, check_model_destination
     from ..recipes.classifier import train_classifier
 
+    if arguments.layers and not arguments.encoder:
+        raise InputError("--layers is for --encoder")
     bitext = options.open_input(arguments)
     if not bitext.is_rereadable and "-" in bitext.paths:
         raise InputError("train classifier reads its input more than once, so it needs a file, not a pipe")
@@ -52,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     links = [[row.tolist() for _, row in with_links(pairs, bitext.path, path)] for path in link_paths]
     inputs = [Aligner.from_pretrained(name) for name in arguments.model]
     inputs += [Aligner.from_encoder(arguments.encoder, arguments.layers)] if arguments.encoder else []
-    settings: dict[str, Any] = {"epochs": arguments.epochs, "least_steps": 1} if arguments.epochs else {}
+    settings: dict[str, Any] = {"epochs": arguments.epochs} if arguments.epochs else {}
     if arguments.window is not None:
         if arguments.kind != "maxent":
             raise InputError("--window is for --kind maxent")
@@ -62,7 +66,8 @@ def run(arguments: argparse.Namespace) -> None:
     aligner = train_classifier(
         gold, inputs, links, kind=arguments.kind, start=start, seed=abs(arguments.seed), **settings
     )
-    aligner.settings.training |= {"data": Path(bitext.path).name, "license": arguments.license}
+    record = aligner.settings.training
+    record |= {"data": Path(bitext.path).name, "license": arguments.license or record["license"]}
     aligner.save_pretrained(arguments.output)
     if arguments.links_out:
         renderer = renderers.json_lines if arguments.segment else renderers.pharaoh

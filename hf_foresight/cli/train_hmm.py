@@ -43,6 +43,8 @@ def run(arguments: argparse.Namespace) -> None:
         name: getattr(arguments, name) for name in ("variant", "nbest", "sample", "max_entries", "seed", "threads")
     }
     settings = hmm_options(start, **{name: value for name, value in given.items() if value is not None})
+    if arguments.nbest and settings.variant != "nbest":
+        raise InputError("--nbest is for --variant nbest")
     with contextlib.ExitStack() as stack:
         files = (
             [] if rereads else [stack.enter_context(output_file(path, model=arguments.output)) for path, _ in outputs]

@@ -1,7 +1,5 @@
 """Linear layers in 8-bit integers, through oneDNN on x86."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -44,12 +42,6 @@ class Int8Linear(nn.Module):
         integers, scales = _quantize(weight, len(weight), _largest_weight(), 0)
         self.packed, self.scales = _pack(torch.from_numpy(integers.view(np.int8))), torch.from_numpy(scales)
         self.shifts = np.zeros_like(scales) if linear.bias is None else linear.bias.detach().numpy().copy()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "packed": self.packed.to_dense().T.contiguous()}  # oneDNN's layout cannot be copied
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({**state, "packed": _pack(state["packed"])})
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2).contiguous().numpy()

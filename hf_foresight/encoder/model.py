@@ -54,7 +54,7 @@ class EncoderModel(Model):
         if self.layers[0] < 0 or not 0 < self.layers[-1] <= depth:
             raise InputError(f"{name} has the layers 1 to {depth}, not {self.layers}")
         self.precision, self.settings = precision, settings or Settings(threshold=0.45)
-        self.adapter = adapter or {}
+        self.adapter, self.device = adapter or {}, device
         self.encoder = WordEncoder(folder, self.layers, choose_device(device), precision, self.adapter)
         count, last = len(self.layers), len(self.layers[-2:])
         self.layout = Layout(2 + count + last, 4 + len(TEMPERATURES) + last + 2 * count, self.encoder.width)
@@ -64,6 +64,11 @@ class EncoderModel(Model):
         adapter = load_file(folder / WEIGHTS_FILE) if config["has_adapter"] else None
         named = config["encoder"], config["layers"], config["revision"]
         return cls(*named, device, config["precision"], Settings.from_config(config), adapter)
+
+    def __reduce__(self) -> Any:
+        """For the workers of `Dataset.map`. Neither packed weights nor transformers' hooks can be copied."""
+        named = self.name, self.layers, self.revision
+        return type(self), (*named, self.device, self.precision, self.settings, self.adapter)
 
     def save(self, folder: Path) -> None:
         if self.adapter:

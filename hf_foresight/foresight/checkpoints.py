@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
 _TENSORS, _SETTINGS, _STATE = "optimizer.safetensors", "optimizer.json", "trainer_state.json"
@@ -37,7 +38,9 @@ def last_checkpoint(folder: str | Path) -> Path | None:
     for checkpoint in sorted(Path(folder).glob("checkpoint-[0-9]*"), key=lambda path: -int(path.name.split("-")[1])):
         try:
             json.loads((checkpoint / _STATE).read_bytes())
-        except (OSError, ValueError):
+            for tensors in checkpoint.glob("*.safetensors"):
+                safe_open(tensors, "pt")  # checks its length
+        except (OSError, ValueError, SafetensorError):
             continue
         return checkpoint
     return None

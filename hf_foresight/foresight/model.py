@@ -1,5 +1,6 @@
 """The foresight model: both directions, and the two losses."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from transformers.utils import ModelOutput, cached_file
 
 from ..batching import similar_sized
 from ..errors import InputError
+from ..folders import naming_damage
 from ..model import check_format_version
 from ..words import Sentence, as_words
 from .config import PAD, UNKNOWN, ForesightConfig
@@ -109,7 +111,7 @@ class ForesightModel(PreTrainedModel):
         masks = [side[..., 0] != PAD for side in ids]
         embedded = [self.embed(ids[side], side) for side in range(2)]
         states = [self.directions[side].encoder(embedded[side], masks[side]) for side in range(2)]
-        match = self.matching(embedded, states, masks, spelling) if self.matching else None
+        match = self.matching(embedded, states, masks, spelling.to(self.dtype)) if self.matching else None
         translating = labels is not None and self.config.translation_weight > 0
         guide_loss = translation_loss = embedded[0].new_zeros((), dtype=torch.float32)
         attentions = []
@@ -216,9 +218,12 @@ class ForesightModel(PreTrainedModel):
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any) -> Any:
         name = pretrained_model_name_or_path
-        loaded: Any = super().from_pretrained(name, *arguments, **options)
-        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        with naming_damage(name) if Path(name).is_dir() else contextlib.nullcontext():
+            loaded: Any = super().from_pretrained(name, *arguments, **{**options, "output_loading_info": True})
+        model, report = loaded
         check_format_version(model.config.format_version, name)
+        if report["missing_keys"]:  # transformers has made them up
+            raise InputError(f"{name}: the weights lack {min(report['missing_keys'])}")
         where = {
             key: options[key]
             for key in ("revision", "token", "cache_dir", "local_files_only", "subfolder")
@@ -229,5 +234,6 @@ class ForesightModel(PreTrainedModel):
             for file in (WORDS_FILE, PIECES_FILE)
         )
         if words:
-            model.tokenizer = ForesightTokenizer.from_pretrained(Path(words).parent)
-        return loaded
+            with naming_damage(name):
+                model.tokenizer = ForesightTokenizer.from_pretrained(Path(words).parent)
+        return loaded if options.get("output_loading_info") else model

@@ -35,9 +35,7 @@ class ForesightPredictor(Model):
         cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None
     ) -> "ForesightPredictor":
         with quiet_transformers():
-            network, report = ForesightModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-        if report["missing_keys"]:
-            raise InputError(f"{folder}: the weights lack {min(report['missing_keys'])}")
+            network = ForesightModel.from_pretrained(folder, dtype=torch.float32)
         return cls(network.to(choose_device(device)))
 
     def save(self, folder: Path) -> None:

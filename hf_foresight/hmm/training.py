@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..model import Settings
+from ..model import Settings, with_parent
 from ..progress import progress_bar
 from ..spelling import LEVELS
 from ..threads import available_cores, ordered_map
@@ -73,11 +73,14 @@ def fit(blocks: Blocks, options: HmmOptions, start: HmmModel | None = None, **re
     with progress_bar("training", total=sum(blocks.sizes[block] for _, chosen in plan for block in chosen)) as bar:
         for inference, chosen in plan:
             counts = _em_pass(blocks, chosen, counts, base, inference, options, bar)
-    settings = start.settings if start else Settings(options.source_lang, options.target_lang, THRESHOLD)
-    training = {**record, "pairs": pairs + settings.training.get("pairs", 0), "seed": options.seed}
+    own = start.settings if start else Settings(threshold=THRESHOLD)
+    training = with_parent(
+        {**record, "pairs": pairs + own.training.get("pairs", 0), "seed": options.seed}, own.training
+    )
     if pairs < sum(blocks.sizes):
         training["sampled_from"] = sum(blocks.sizes)
-    return HmmModel(counts, replace(settings, training=training), options.variant, options.nbest)
+    languages = own.source_lang or options.source_lang, own.target_lang or options.target_lang
+    return HmmModel(counts, Settings(*languages, own.threshold, own.method, training), options.variant, options.nbest)
 
 
 def _first(blocks: Blocks, order: list[int], pairs: int) -> list[int]:

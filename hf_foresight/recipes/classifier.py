@@ -18,14 +18,16 @@ from ..encoder.loading import fetch
 from ..encoder.model import EncoderModel
 from ..errors import InputError
 from ..formats.links import check_inside
+from ..languages import check_languages
 from ..matrices import Matrices
-from ..model import Settings
+from ..model import Settings, with_parent
 from ..scoring import best_threshold, score
 from ..words import WordPair
 
 logger = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.1, 300, 30
+_SAME_ORDER = "the gold and all input models must have their languages in the same order"
 _SCHEDULES = {
     "conv": Schedule(),
     "maxent": Schedule(learning_rate=0.03, weight_decay=0.01, least_steps=600),
@@ -57,7 +59,7 @@ def train_classifier(
         word_scripts: see `ClassifierModel`.
         schedule: the fields of `classifier.training.Schedule`.
     """
-    rows = list(gold)
+    rows = list(gold.with_format(None) if hasattr(gold, "with_format") else gold)
     for number, row in enumerate(rows, 1):
         if isinstance(row["source"], str) or isinstance(row["target"], str):
             raise InputError("the sentences of gold must be lists of words, as `load_gold` gives them")
@@ -66,12 +68,18 @@ def train_classifier(
         raise InputError("the gold has no sure links")
     if any(len(lines) != len(rows) for lines in links):
         raise InputError(f"each aligner's links need one line for each of the {len(rows)} gold pairs")
+    if start is not None and kind not in ("conv", _classifier_of(start).kind):
+        raise InputError(f"an adapted classifier keeps its kind, so it cannot become {kind}")
     if start is None and not (inputs or links):
         start = Aligner.from_pretrained()
         if kind != "conv":
             inputs = [Aligner(model) for model in _classifier_of(start).inputs]
             start = None
     pairs = [(row["source"], row["target"]) for row in rows]
+    for item in filter(None, [start, *inputs]):
+        if item.transposes:
+            raise InputError(_SAME_ORDER)
+        check_languages(item, "the gold", pairs, only_order=True)
     plan = replace(_SCHEDULES.get("adapt" if start else kind, Schedule()), **schedule)
     with torch.random.fork_rng([]):
         torch.manual_seed(plan.seed)
@@ -93,7 +101,8 @@ def train_classifier(
             for at in np.random.default_rng(plan.seed).permutation(len(distinct))[: count * (count >= _FEWEST_HELD_OUT)]
         }
         fit(model, [item for item in data if tuple(pairs[item.example.pair][0]) not in held], plan)
-    model.settings.training = {"pairs": len(distinct), "seed": plan.seed, "adapted": start is not None or None}
+    record = {"pairs": len(distinct), "seed": plan.seed, "adapted": start is not None or None}
+    model.settings.training = with_parent(record, start.settings.training if start else {})
     if held:
         calibrate(model, [item for item in data if tuple(pairs[item.example.pair][0]) in held])
         chosen = [at for at, pair in enumerate(pairs) if tuple(pair[0]) in held]
@@ -134,7 +143,7 @@ def _adapted(start: Aligner, inputs: Sequence[Aligner], link_files: int, pairs: 
 def _languages(model: ClassifierModel, source_lang: str | None, target_lang: str | None) -> Settings:
     for item in model.inputs:
         if Aligner(item, source_lang=source_lang, target_lang=target_lang).transposes:
-            raise InputError("the gold and all input models must have their languages in the same order")
+            raise InputError(_SAME_ORDER)
         source_lang, target_lang = source_lang or item.settings.source_lang, target_lang or item.settings.target_lang
     return Settings(source_lang, target_lang, threshold=0.45)
 

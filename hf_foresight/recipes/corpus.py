@@ -61,15 +61,8 @@ class Source:
     def _read(self, name: str) -> Iterable[WordPair]:
         if not is_dataset(name):
             return self.bitext(name)
-        languages = {"source_lang": self.options.source_lang, "target_lang": self.options.target_lang}
-        rows = load_bitext(
-            name,
-            segment=self.recipe.segment,
-            streaming=True,
-            columns=self.options.columns,
-            **languages,
-            **self.recipe.dataset,
-        )  # type: ignore[arg-type]
+        chosen = {key: getattr(self.options, key) for key in ("source_lang", "target_lang", "columns")}
+        rows = load_bitext(name, segment=self.recipe.segment, streaming=True, **chosen, **self.recipe.dataset)
         return ((row["source"], row["target"]) for row in rows)
 
 
@@ -119,9 +112,13 @@ class Corpus:
             raise InputError(f"{name}: no pair to train on")
         if left_out := [f"{objections.count(reason):,} {reason}" for reason in sorted(set(filter(None, objections)))]:
             logger.info("%s: pairs not trained on: %s", name, ", ".join(left_out))
-        with open(path, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return cls(Dataset.from_file(str(path)), [at for at, reason in enumerate(objections) if not reason], digest)
+        kept = [at for at, reason in enumerate(objections) if not reason]
+        return cls(Dataset.from_file(str(path)), kept, file_digest(path))
+
+
+def file_digest(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def table_pairs(table: Dataset) -> Iterator[WordPair]:

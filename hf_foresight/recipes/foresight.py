@@ -28,10 +28,11 @@ from ..foresight.trainer import ForesightTrainer
 from ..formats.output import check_distinct, check_model_destination, output_file
 from ..formats.predictions import check_same_words
 from ..languages import check_can_go_on
+from ..model import with_parent
 from ..progress import progress_bar
 from ..ranks import gather, rank, world_size
 from ..scoring import best_threshold, score
-from .corpus import Source
+from .corpus import Source, file_digest
 from .data import Data, prepare
 from .recipe import Recipe, check_keys
 
@@ -39,6 +40,8 @@ logger = logging.getLogger(__name__)
 
 _EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 15, 30, 300
 _EVALUATION_STEPS = 500
+_FINE_TUNING_RATE = 1e-3  # at the full rate, a small corpus leaves a trained model worse than it was
+_STAMP = "hf_foresight-run.txt"
 _PAIRS_A_SECOND = 2000  # to keep time for --links-out
 
 
@@ -50,6 +53,8 @@ def train_foresight(recipe: Recipe) -> Aligner:
     checkpoints = Path(f"{Path(recipe.output).resolve()}.checkpoints")
     if last_checkpoint(checkpoints) and not recipe.resume:
         raise InputError(f"{checkpoints}: holds an interrupted run; go on with --resume, or delete that folder")
+    if recipe.resume and not last_checkpoint(checkpoints):
+        logger.info("%s: no checkpoint to go on from, so the run starts afresh", checkpoints)
     writes_pharaoh = recipe.links_out and not recipe.segment and rank() == 0
     with tempfile.TemporaryDirectory() as scratch, _kept_if_useful(checkpoints), contextlib.ExitStack() as stack:
         links_file = stack.enter_context(output_file(recipe.links_out, model=recipe.output)) if writes_pharaoh else None
@@ -59,7 +64,8 @@ def train_foresight(recipe: Recipe) -> Aligner:
         model = _build_model(recipe, source, data)
         model.config.source_lang = source.options.source_lang or model.config.source_lang
         model.config.target_lang = source.options.target_lang or model.config.target_lang
-        model.config.training = {**data.record, "seed": recipe.seed, "license": recipe.license, "notes": recipe.notes}
+        record = {**data.record, "seed": recipe.seed, "license": recipe.license, "notes": recipe.notes}
+        model.config.training = with_parent(record, model.config.training or {})
         trainer = _build_trainer(recipe, source, model, data, checkpoints, time.monotonic() - started)
         trainer.train(resume_from_checkpoint=recipe.resume)
         aligner = _finish(recipe, source, model, data, trainer.state)
@@ -102,22 +108,27 @@ def _check(recipe: Recipe, source: Source) -> None:
 
 @contextlib.contextmanager
 def _kept_if_useful(checkpoints: Path) -> Iterator[None]:
-    """The checkpoints go when the run succeeds, or when it fails before it has made one."""
+    """The checkpoints go when the run succeeds, or when it fails before it has made one. Other files stay."""
     finished = False
     try:
         yield
         finished = True
     finally:
         if rank() == 0 and (finished or not last_checkpoint(checkpoints)):
-            shutil.rmtree(checkpoints, ignore_errors=True)
+            with contextlib.suppress(OSError):
+                (checkpoints / _STAMP).unlink()  # without it, the folder is not ours
+                for checkpoint in checkpoints.glob("checkpoint-[0-9]*"):
+                    shutil.rmtree(checkpoint)
+                checkpoints.rmdir()
         elif rank() == 0:
             logger.info("the run can go on from %s with --resume", last_checkpoint(checkpoints))
 
 
 def _check_same_run(recipe: Recipe, data: Data, checkpoints: Path) -> None:
     shape = recipe.model, recipe.tokenizer, recipe.embeddings, recipe.init, data.record, recipe.hard_guides
-    identity = f"{data.corpus and data.corpus.digest} {recipe.seed} {shape}"
-    stamp = checkpoints / "run.txt"
+    links = recipe.links and Path(recipe.links).is_file() and file_digest(recipe.links)
+    identity = f"{data.corpus and data.corpus.digest} {links} {recipe.seed} {shape}"
+    stamp = checkpoints / _STAMP
     if last_checkpoint(checkpoints) and stamp.exists() and stamp.read_text("utf-8") != identity:
         raise InputError(
             f"{checkpoints}: belongs to a run with another corpus, seed, teacher or model; delete that folder"
@@ -154,6 +165,8 @@ def _build_trainer(
 ) -> ForesightTrainer:
     evaluation = source.gold(recipe.eval_gold) if recipe.eval_gold else data.validation
     changes: dict[str, Any] = {"seed": recipe.seed, "eval_steps": _EVALUATION_STEPS, "save_steps": _EVALUATION_STEPS}
+    if recipe.init and not recipe.model:
+        changes["learning_rate"] = _FINE_TUNING_RATE
     if evaluation:
         changes |= {"eval_strategy": "steps", "load_best_model_at_end": True, "metric_for_best_model": "aer"}
     changes |= {"hub_model_id": Path(recipe.output).resolve().name, **recipe.trainer}
@@ -186,7 +199,7 @@ def _build_trainer(
 
 def _finish(recipe: Recipe, source: Source, model: ForesightModel, data: Data, state: TrainerState) -> Aligner:
     """Choose the threshold against the guides of held-out pairs, and record what was measured."""
-    planned, steps = state.max_steps, state.global_step
+    planned, steps = max(state.max_steps, state.global_step), state.global_step
     if recipe.half_precision:
         model.half().float()
         model.config.half_precision = True
@@ -203,7 +216,7 @@ def _finish(recipe: Recipe, source: Source, model: ForesightModel, data: Data, s
     for name, rows in {**gold, "the guides of held-out pairs": data.validation}.items():
         if rows:
             results.append({"data": name, **score([item.links for item in aligner.align_pairs(rows)], rows)})
-            logger.info("AER %.1f against %s", 100 * results[-1]["aer"], name)
+            logger.info("AER %.1f against %s (%d pairs)", 100 * results[-1]["aer"], name, len(rows))
     losses = [entry["loss"] for entry in state.log_history if "loss" in entry]
     settings.training["last_loss"] = round(losses[-1], 3) if losses else None
     settings.training |= {"steps": planned, "stopped_at_step": steps if steps < planned else None, "results": results}
