@@ -1,5 +1,7 @@
 """Links as new columns of a data set, straight from arrays to Arrow: Python's lists would halve the HMM's speed."""
 
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +18,8 @@ from .words import Sentence, as_words
 
 Data = TypeVar("Data", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
 
-_BATCHES_AT_ONCE = 20  # so that threads seldom wait for `map` to read and write
+_ROWS_READ = 250
+_BATCHES_AT_ONCE = 40  # so that threads seldom wait for `map` to read and write
 
 
 def align_dataset(dataset: Data, aligner: Aligner | None = None, *, num_proc: int | None = None) -> Data:
@@ -54,13 +57,24 @@ def _with_links(table: pyarrow.Table, aligner: Aligner) -> pyarrow.Table:
         columns |= {"links": pyarrow.ListArray.from_arrays(starts, links), "alignment_score": matrices.scores()}
         return pyarrow.record_batch(columns)
 
-    size = aligner.model.batch_pairs
-    rows = (
-        row for at in range(0, len(table), size) for row in zip(*(side[at : at + size].to_pylist() for side in sides))
-    )
-    added = pyarrow.Table.from_batches(ordered_map(align, batches(map(reader, rows), size), aligner.threads))
+    work = batches(map(reader, zip(*map(_sentences, sides))), aligner.model.batch_pairs)
+    added = pyarrow.Table.from_batches(ordered_map(align, work, aligner.threads))
     for name, column in zip(added.column_names, added.columns):
         if name in table.column_names:
             raise InputError(f"the data set has a column {name!r} already; rename or remove it")
         table = table.append_column(name, column)
     return table
+
+
+def _sentences(column: pyarrow.ChunkedArray) -> Iterator[Any]:
+    """Words come as tuples. The garbage collector's passes over lists would cost a fifth of the time."""
+    for start in range(0, len(column), _ROWS_READ):
+        rows = column[start : start + _ROWS_READ].combine_chunks()
+        if isinstance(rows, pyarrow.ListArray | pyarrow.LargeListArray):
+            words, ends = (
+                tuple(rows.flatten().to_pylist()),
+                accumulate(rows.value_lengths().fill_null(0).to_pylist(), initial=0),
+            )
+            yield from (words[first:stop] for first, stop in pairwise(ends))
+        else:
+            yield from rows.to_pylist()

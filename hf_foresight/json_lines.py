@@ -23,7 +23,9 @@ def alignment_lines(
     cells, link_starts = chosen_cells(matrices.shapes, chosen)
     sentences = list(zip(*pairs))
     starts = [np.append(0, counts.cumsum()) for counts in matrices.shapes.T]
-    fields: dict[str, Any] = {f"{name}_words": map(orjson.dumps, sentences[side]) for side, name in enumerate(_SIDES)}
+    fields: dict[str, Any] = {
+        f"{name}_words": _join(map(orjson.dumps, sentences[side])).split(b"\n") for side, name in enumerate(_SIDES)
+    }
     for side, name in enumerate(_SIDES):
         fields[f"{name}_offsets"] = _lists(
             _offsets([row[side] for row in given], sentences[side], starts[side]), starts[side]
@@ -35,8 +37,8 @@ def alignment_lines(
         fields["matrix"] = map(_dumps, matrices.unpack(matrices.values.round(4)))
     for side, name in enumerate(_SIDES):
         fields[f"unaligned_{name}"] = _lists(*_unaligned(cells[:, side], link_starts, starts[side]))
-    line = b"{%b}" % b",".join(b'"%b":%%b' % name.encode() for name in fields)
-    return _join(map(line.__mod__, zip(*fields.values())))
+    line = b"{%b}\n" % b",".join(b'"%b":%%b' % name.encode() for name in fields)
+    return b"".join(map(line.__mod__, zip(*fields.values())))
 
 
 def to_json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
@@ -48,8 +50,7 @@ def _join(lines: Iterable[bytes]) -> bytes:
     """JSON allows some line separators unescaped, but many readers end a line at them."""
     text = b"\n".join([*lines, b""])
     for separator in "\u2028\u2029\x85":
-        if separator.encode()[-1] in text:  # looking for one byte is far faster
-            text = text.replace(separator.encode(), b"\\u%04x" % ord(separator))
+        text = text.replace(separator.encode(), b"\\u%04x" % ord(separator))
     return text
 
 

@@ -148,7 +148,7 @@ def test_a_saved_model_claims_only_what_holds(hmm, toy, tmp_path, cli):
 
 
 def test_the_pipeline_refuses_nonsense(foresight, hmm, tmp_path):
-    pipeline = transformers.pipeline("word-alignment", model=str(foresight), dtype="bfloat16")
+    pipeline = transformers.pipeline("word-alignment", model=str(foresight), dtype="float16")
     assert score(pipeline(TEST), TEST)["aer"] < 0.1
     with pytest.raises(InputError, match="a list of pairs"):
         pipeline({"source": ["a b", "c d"], "target": ["w x", "y z"]})

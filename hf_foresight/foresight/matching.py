@@ -24,7 +24,8 @@ class Matching(nn.Module):
     def forward(self, embedded: list[Tensor], states: list[Tensor], masks: list[Tensor], spelling: Tensor) -> Tensor:
         """(batch, 2, source, target) energies, a plane for each direction. Each list holds source, then target."""
         in_context = self.source(states[0]) @ states[1].mT * states[0].shape[-1] ** -0.5
-        alone = functional.normalize(embedded[0], dim=-1) @ functional.normalize(embedded[1], dim=-1).mT
+        source, target = (functional.normalize(side, dim=-1, eps=1e-4) for side in embedded)  # 1e-12 is 0 in float16
+        alone = source @ target.mT
         spelling = functional.pad(spelling, (1, 1, 1, 1))
         scales = (1 + self.scales.weight[0]).unbind()
         match = scales[0] * in_context + 8 * scales[1] * alone + 4 * scales[2] * spelling.square()
