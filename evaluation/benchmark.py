@@ -88,19 +88,22 @@ def start_up():
 
 
 def aligning():
-    """Pairs a second, each in a new process, past loading and a first pair."""
+    """Pairs a second past loading and a first pair: the best of two runs, each in a new process."""
     header("Model", "Input", "Command", *CALLS, "Whole command")
     for name, model in (("hmm", hmm_model()), ("foresight", RELEASED), ("default", "default")):
-        large, arguments = LARGE[name], ["--model", model]
-        loading = min(measure(*COMMAND, "align", corpus(pairs(1)), *arguments)[0] for _ in range(3))
+        large, loading = LARGE[name], time_command(model, 1, "tokenized")[0]
         for size, shape in zip((1, 1000, large, large // 2, large // 20), (*["tokenized"] * 3, "raw", "long")):
             with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-                rates = [f"{size / pool.submit(time_call, call, model, size, shape).result():,.0f}" for call in CALLS]
-            whole, peak = measure(
-                *COMMAND, "align", corpus(pairs(size, shape)), *arguments, *["--segment"] * (shape == "raw")
-            )
+                runs = [[pool.submit(time_call, call, model, size, shape).result() for call in CALLS] for _ in range(2)]
+            rates = [f"{size / seconds:,.0f}" for seconds in map(min, *runs)]
+            whole, peak = time_command(model, size, shape)
             by_command = f"{size / (whole - loading):,.0f}" if whole > 1.5 * loading else ""
             row(name, f"{size:,} {shape}", by_command, *rates, f"{whole:.1f} s, {peak:,} MB")
+
+
+def time_command(model, size, shape):
+    command = [*COMMAND, "align", corpus(pairs(size, shape)), "--model", model, *["--segment"] * (shape == "raw")]
+    return min(measure(*command) for _ in range(2))
 
 
 def time_call(name, model, size, shape):

@@ -120,6 +120,8 @@ def test_columns_by_name_number_and_variety(tmp_path):
     assert list(load_bitext(tmp_path / "a.tsv", columns=[2, 4])["target"]) == [["house"]]
     for header in ("Source (en),Target (de)", "text_en,text_de", "English (en-GB),German"):
         assert read(tmp_path, "a.csv", f"{header}\nhouse,Haus\n", source_lang="de", target_lang="en") == house
+    assert read(tmp_path, "a.csv", "Segment ID,de,en\n1,Haus,house\n") == house
+    assert read(tmp_path, "a.csv", "no,no\n") == [(["no"], ["no"])]
     assert read(tmp_path, "a.jsonl", '{"translation": {"id": "Haus", "en": "house"}}') == house
     with pytest.raises(InputError, match=r"any of English \(US\), English \(UK\)"):
         read(tmp_path, "a.csv", "de,English (US),English (UK)\n", source_lang="de", target_lang="en-GB")

@@ -93,36 +93,39 @@ def find_sides(names: Sequence[str], options: ReadOptions, are_languages: bool =
         if any(folded.count(name) != 1 for name in chosen):
             raise InputError(f"it has the columns {_listed(names)}, not one each of {' and '.join(chosen)}")
         return folded.index(chosen[0]), folded.index(chosen[1])
-    written, roles = names, [_find_role(list(map(_plain_name, names)), role) for role in _ROLES]
-    names = list(map(_language_name, names))
-    wanted = (options.source_lang, options.target_lang)
-    source, target = (find_language(names, language) if language else None for language in wanted)
-    if source is None or target is None:
-        if roles[0] is not None and roles[1] is not None:
-            return roles[0], roles[1]
-        languages = [at for at, name in enumerate(names) if is_language(name)]
-        unclear = [at for at in languages if names[at] == written[at].strip().lower() in _ROW_NUMBERS]
-        if unclear and not are_languages and not {source, target}.intersection(unclear):
-            if len(names) == len(languages) == 2:
-                code = names[unclear[0]]
-                raise InputError(
-                    f"{code!r} may number the rows; if it is a language, give --source-lang or --target-lang {code}"
-                )
-            languages = [at for at in languages if at not in unclear]
-        if len({names[at] for at in languages}) < 2:
-            return None
-        listed = ", ".join(names[at] for at in languages)
-        if any(language and at is None for language, at in zip(wanted, (source, target))):
-            raise InputError(f"it holds {listed}, not {' and '.join(filter(None, wanted))}")
-        if len(languages) > 2:
-            raise InputError(f"it holds {listed}; choose two with --source-lang and --target-lang")
-        source, target = languages[::-1] if source == languages[1] or target == languages[0] else languages
-        options.source_lang, options.target_lang = names[source], names[target]
-    for at in (source, target):
-        alike = [name for name, language in zip(written, names) if language == names[at]]
+    codes, wanted = list(map(_language_name, names)), (options.source_lang, options.target_lang)
+    found: list[Any] = [find_language(codes, language) if language else None for language in wanted]
+    if None in found:
+        found = find_roles(names) or _two_languages(names, found, options, are_languages)
+    for at in found:
+        alike = [name for name, code in zip(names, codes) if code == codes[at]]
         if len(alike) > 1 and any(map(_BRACKET.search, alike)):
-            raise InputError(f"{names[at]!r} could be any of {_listed(alike)}; choose with --columns")
-    return source, target
+            raise InputError(f"{codes[at]!r} could be any of {_listed(alike)}; choose with --columns")
+    return (found[0], found[1]) if found else None
+
+
+def _two_languages(names: Sequence[str], found: list[Any], options: ReadOptions, are_languages: bool) -> list[int]:
+    """The only two languages that are named, if any. `found` has the places of those that were asked for."""
+    codes, wanted = list(map(_language_name, names)), (options.source_lang, options.target_lang)
+    languages = [at for at, code in enumerate(codes) if is_language(code)]
+    for at in [] if are_languages else list(languages):
+        if codes[at] in _ROW_NUMBERS and codes[at] == names[at].strip().lower()[-2:] and at not in found:
+            if len(names) == len({codes[at] for at in languages}) == 2:
+                raise InputError(
+                    f"{codes[at]!r} may number the rows; if not, name it with --source-lang or --target-lang"
+                )
+            languages.remove(at)
+    if len({codes[at] for at in languages}) < 2:
+        return []
+    listed = ", ".join(codes[at] for at in languages)
+    if any(language and at is None for language, at in zip(wanted, found)):
+        raise InputError(f"it holds {listed}, not {' and '.join(filter(None, wanted))}")
+    if len(languages) > 2:
+        raise InputError(f"it holds {listed}; choose two with --source-lang and --target-lang")
+    if found[0] == languages[1] or found[1] == languages[0]:
+        languages.reverse()
+    options.source_lang, options.target_lang = (codes[at] for at in languages)
+    return languages
 
 
 def _plain_name(name: str) -> str:
@@ -139,15 +142,11 @@ def _language_name(name: str) -> str:
     return inside if is_language(inside) and (is_role or base_language(inside) == plain) else plain
 
 
-def names_roles(names: Sequence[str]) -> bool:
-    return all(_find_role(list(map(_plain_name, names)), role) is not None for role in _ROLES)
-
-
-def _find_role(names: Sequence[str], role: re.Pattern[str]) -> int | None:
-    """The plainest name of this role: `source` before `source_text`."""
-    return min(
-        (at for at, name in enumerate(names) if role.fullmatch(name)), key=lambda at: len(names[at]), default=None
-    )
+def find_roles(names: Sequence[str]) -> list[int]:
+    """The columns called source and target, or none. The plainest name wins: `source` before `source_text`."""
+    plain = sorted(enumerate(map(_plain_name, names)), key=lambda item: len(item[1]))
+    found = [at for role in _ROLES for at in [at for at, name in plain if role.fullmatch(name)][:1]]
+    return found if len(found) == 2 else []
 
 
 class RowReader:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import InputError
 from .lines import MAX_LINE_LENGTH, PathLike, decoding_problem, open_bytes
-from .records import ReadOptions, Record, RowReader, find_sides, names_roles
+from .records import ReadOptions, Record, RowReader, find_roles, find_sides
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ def read_csv(path: PathLike, lines: Iterator[str], options: ReadOptions) -> Iter
 
     remaining = rows()
     first = list(islice(remaining, _TITLE_ROWS))
-    titles = next((at for at, (_, cells) in enumerate(first) if options.header is not False and names_roles(cells)), 0)
+    titles = next((at for at, (_, cells) in enumerate(first) if options.header is not False and find_roles(cells)), 0)
     return _read_table(path, chain(first[titles:], remaining), options, repr(delimiter), strict=True)
 
 
