@@ -88,22 +88,28 @@ def start_up():
 
 
 def aligning():
-    """Pairs a second past loading and a first pair: the best of two runs, each in a new process."""
+    """Pairs a second past loading and a first pair: each in a new process, and for the HMM the best of three."""
     header("Model", "Input", "Command", *CALLS, "Whole command")
     for name, model in (("hmm", hmm_model()), ("foresight", RELEASED), ("default", "default")):
-        large, loading = LARGE[name], time_command(model, 1, "tokenized")[0]
+        large, tries = LARGE[name], range(3 if name == "hmm" else 1)
+        loading = min(time_command(model, 1, "tokenized") for _ in range(3))[0]
         for size, shape in zip((1, 1000, large, large // 2, large // 20), (*["tokenized"] * 3, "raw", "long")):
             with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-                runs = [[pool.submit(time_call, call, model, size, shape).result() for call in CALLS] for _ in range(2)]
-            rates = [f"{size / seconds:,.0f}" for seconds in map(min, *runs)]
-            whole, peak = time_command(model, size, shape)
+                runs = [
+                    [
+                        time_command(model, size, shape),
+                        *(pool.submit(time_call, call, model, size, shape).result() for call in CALLS),
+                    ]
+                    for _ in tries
+                ]
+            (whole, peak), *by_calls = map(min, zip(*runs))
+            rates = [f"{size / seconds:,.0f}" for seconds in by_calls]
             by_command = f"{size / (whole - loading):,.0f}" if whole > 1.5 * loading else ""
             row(name, f"{size:,} {shape}", by_command, *rates, f"{whole:.1f} s, {peak:,} MB")
 
 
 def time_command(model, size, shape):
-    command = [*COMMAND, "align", corpus(pairs(size, shape)), "--model", model, *["--segment"] * (shape == "raw")]
-    return min(measure(*command) for _ in range(2))
+    return measure(*COMMAND, "align", corpus(pairs(size, shape)), "--model", model, *["--segment"] * (shape == "raw"))
 
 
 def time_call(name, model, size, shape):
@@ -122,6 +128,8 @@ def time_call(name, model, size, shape):
     }[name]
     for rows in (pairs(1, shape), pairs(size, shape)):
         table = Dataset.from_dict(dict(zip(("source", "target"), zip(*rows))))
+        if name in CALLS[2:]:
+            rows.clear()  # a data set's user holds no such lists, for the garbage collector to pass over
         seconds = timed(call)[1]
     return seconds
 

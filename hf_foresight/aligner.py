@@ -1,9 +1,10 @@
 """The one way to use any model: text in, alignments out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from .placeholders import link_twins
 from .symmetrize import choose_links
 from .threads import available_cores, ordered_map
 from .words import Sentence, WordPair, as_words
+
+Result = TypeVar("Result")
+BatchFunction = Callable[[Sequence[Sequence[Any]], Sequence[WordPair], Matrices], Result]
 
 
 class Aligner:
@@ -108,7 +112,7 @@ class Aligner:
         pair = RowReader(ReadOptions())((source, target))
         if len(pair[0]) == len(pair[1]) and all(map(_holds_sentences, pair)):
             raise InputError("these lists hold sentences, but a list is one sentence's words; give a list of pairs")
-        return next(self._align_batch([pair]))
+        return next(self._on_batch(self.alignments, [pair]))
 
     def align_pairs(self, pairs: Iterable[Any], batch_size: int | None = None) -> Iterator[Alignment]:
         """Align lazily and in order.
@@ -117,9 +121,15 @@ class Aligner:
             pairs: `(source, target)`, or mappings with those keys, with language codes, or with `translation`.
             batch_size: how many pairs to read ahead and sort by length. It does not change the links.
         """
-        work = batches(map(RowReader(self.read_options()), pairs), batch_size or self.model.batch_pairs)
-        for alignments in ordered_map(self._align_batch, work, self.threads):
+        for alignments in self.map_batches(self.alignments, pairs, batch_size):
             yield from alignments
+
+    def map_batches(
+        self, function: BatchFunction[Result], pairs: Iterable[Any], size: int | None = None
+    ) -> Iterator[Result]:
+        """What `function` makes of each batch: of its pairs as given, their words, and their matrices."""
+        work = batches(map(RowReader(self.read_options()), pairs), size or self.model.batch_pairs)
+        return ordered_map(partial(self._on_batch, function), work, self.threads)
 
     def read_options(self) -> ReadOptions:
         """Which keys to take from rows that are keyed by language."""
@@ -170,9 +180,9 @@ class Aligner:
             for pair, words, pair_links, matrix, score in zip(given, pairs, links, matrices, scores)
         )
 
-    def _align_batch(self, given: list[tuple[Sentence, Sentence]]) -> Iterator[Alignment]:
+    def _on_batch(self, function: BatchFunction[Result], given: list[tuple[Sentence, Sentence]]) -> Result:
         pairs = [(as_words(source), as_words(target)) for source, target in given]
-        return self.alignments(given, pairs, self.predict(pairs))
+        return function(given, pairs, self.predict(pairs))
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write the model, this aligner's threshold and method, and a model card."""

@@ -1,6 +1,6 @@
 """Links as new columns of a data set, straight from arrays to Arrow: Python's lists would halve the HMM's speed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
@@ -9,12 +9,10 @@ import pyarrow
 from datasets import Dataset, DatasetDict, IterableDataset, IterableDatasetDict
 
 from .aligner import Aligner
-from .batching import batches
 from .errors import InputError
 from .formats.records import RowReader
-from .matrices import chosen_cells
-from .threads import ordered_map
-from .words import Sentence, as_words
+from .matrices import Matrices, chosen_cells
+from .words import WordPair
 
 Data = TypeVar("Data", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
 
@@ -39,14 +37,11 @@ def align_dataset(dataset: Data, aligner: Aligner | None = None, *, num_proc: in
 
 
 def _with_links(table: pyarrow.Table, aligner: Aligner) -> pyarrow.Table:
-    reader = RowReader(aligner.read_options())
-    holder, keys = reader.locate(table[:1].to_pylist()[0])
+    holder, keys = RowReader(aligner.read_options()).locate(table[:1].to_pylist()[0])
     sides = [table.flatten()[f"{holder}.{key}"] if holder else table[key] for key in keys]
     is_raw = [side.type in (pyarrow.string(), pyarrow.large_string(), pyarrow.string_view()) for side in sides]
 
-    def align(given: list[tuple[Sentence, Sentence]]) -> pyarrow.RecordBatch:
-        pairs = [(as_words(source), as_words(target)) for source, target in given]
-        matrices = aligner.predict(pairs)
+    def as_columns(given: Any, pairs: Sequence[WordPair], matrices: Matrices) -> pyarrow.RecordBatch:
         cells, starts = chosen_cells(matrices.shapes, aligner.choose(matrices))
         links = pyarrow.ListArray.from_arrays(np.arange(0, cells.size + 1, 2), cells.ravel())
         columns = {
@@ -57,8 +52,7 @@ def _with_links(table: pyarrow.Table, aligner: Aligner) -> pyarrow.Table:
         columns |= {"links": pyarrow.ListArray.from_arrays(starts, links), "alignment_score": matrices.scores()}
         return pyarrow.record_batch(columns)
 
-    work = batches(map(reader, zip(*map(_sentences, sides))), aligner.model.batch_pairs)
-    added = pyarrow.Table.from_batches(ordered_map(align, work, aligner.threads))
+    added = pyarrow.Table.from_batches(aligner.map_batches(as_columns, zip(*map(_sentences, sides))))
     for name, column in zip(added.column_names, added.columns):
         if name in table.column_names:
             raise InputError(f"the data set has a column {name!r} already; rename or remove it")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import orjson
 
 from .compiled import kernel
 from .matrices import Matrices, chosen_cells
-from .spelling import code_points
-from .words import Sentence, WordPair
+from .offsets import locate_side
+from .words import WordPair
 
 _SIDES = ("source", "target")
 
@@ -21,22 +20,19 @@ def alignment_lines(
 ) -> bytes:
     """The fields of each pair's `Alignment`, with its links' probabilities. `given` has the sentences as read."""
     cells, link_starts = chosen_cells(matrices.shapes, chosen)
-    sentences = list(zip(*pairs))
-    starts = [np.append(0, counts.cumsum()) for counts in matrices.shapes.T]
-    fields: dict[str, Any] = {
-        f"{name}_words": _join(map(orjson.dumps, sentences[side])).split(b"\n") for side, name in enumerate(_SIDES)
-    }
-    for side, name in enumerate(_SIDES):
-        fields[f"{name}_offsets"] = _lists(
-            _offsets([row[side] for row in given], sentences[side], starts[side]), starts[side]
-        )
+    fields: dict[str, Iterable[bytes]] = {}
+    for name, sentences in zip(_SIDES, zip(*pairs)):
+        fields[f"{name}_words"] = _join(map(orjson.dumps, sentences)).split(b"\n")
+    offsets = [locate_side(given, pairs, side) for side in range(2)]
+    for name, located in zip(_SIDES, offsets):
+        fields[f"{name}_offsets"] = _lists(*located)
     fields["links"] = _lists(cells, link_starts)
     fields["score"] = _dumps(matrices.scores().round(4))[1:-1].split(b",")
     fields["probabilities"] = _lists(matrices.values[chosen].round(3), link_starts)
     if with_matrix:
         fields["matrix"] = map(_dumps, matrices.unpack(matrices.values.round(4)))
     for side, name in enumerate(_SIDES):
-        fields[f"unaligned_{name}"] = _lists(*_unaligned(cells[:, side], link_starts, starts[side]))
+        fields[f"unaligned_{name}"] = _lists(*_unaligned(cells[:, side], link_starts, offsets[side][1]))
     line = b"{%b}\n" % b",".join(b'"%b":%%b' % name.encode() for name in fields)
     return b"".join(map(line.__mod__, zip(*fields.values())))
 
@@ -60,9 +56,18 @@ def _dumps(values: np.ndarray) -> bytes:
 
 def _lists(values: np.ndarray, starts: np.ndarray) -> list[bytes]:
     """Each run of values as a JSON list. None is negative, so -1 can mark the cuts."""
-    marked = np.insert(values, starts, -1, 0)
-    runs = _dumps(marked).split(_dumps(marked[:1])[1:-1])[1:-1]
-    return [b"[%b]" % run[1:-1] for run in runs]
+    marked = _with_marks(values, starts)
+    cut = _dumps(marked[:1])[1:-1]
+    return [b"[%b]" % run[1:-1] for run in _dumps(marked).split(cut)[1:-1]]
+
+
+@kernel
+def _with_marks(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """`np.insert(values, starts, -1, 0)`, without the GIL."""
+    marked = np.full((len(values) + len(starts), *values.shape[1:]), -1, values.dtype)
+    for run in range(1, len(starts)):
+        marked[starts[run - 1] + run : starts[run] + run] = values[starts[run - 1] : starts[run]]
+    return marked
 
 
 def _unaligned(linked: np.ndarray, link_starts: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,30 +76,3 @@ def _unaligned(linked: np.ndarray, link_starts: np.ndarray, starts: np.ndarray) 
     free = np.flatnonzero(is_free)
     free_starts = free.searchsorted(starts)
     return free - starts[:-1].repeat(np.diff(free_starts)), free_starts
-
-
-def _offsets(given: Sequence[Sentence], sentences: Sequence[Sequence[str]], starts: np.ndarray) -> np.ndarray:
-    """`words.locate` for many sentences."""
-    texts = [text if isinstance(text, str) else "" for text in given]
-    words = list(chain.from_iterable(sentences))
-    text_lengths, lengths = (np.fromiter(map(len, items), np.int64, len(items)) for items in (texts, words))
-    return _find_words(code_points("".join(texts)), text_lengths, code_points("".join(words)), lengths, starts)
-
-
-@kernel
-def _find_words(
-    texts: np.ndarray, text_lengths: np.ndarray, letters: np.ndarray, lengths: np.ndarray, starts: np.ndarray
-) -> np.ndarray:
-    offsets, text, letter = np.empty((len(lengths), 2), np.int32), 0, 0
-    for sentence, text_length in enumerate(text_lengths):
-        at = 0
-        for word in range(starts[sentence], starts[sentence + 1]):
-            matched = 0
-            while matched < lengths[word] <= text_length - at:
-                is_same = texts[text + at + matched] == letters[letter + matched]
-                at, matched = (at, matched + 1) if is_same else (at + 1, 0)
-            offsets[word, 0], offsets[word, 1] = at, at + lengths[word]
-            at += lengths[word] + (text_length == 0)  # words without a text count as joined by spaces
-            letter += lengths[word]
-        text += text_length
-    return offsets

@@ -122,12 +122,16 @@ def _small_links() -> np.ndarray:
 
 def link_lists(shapes: np.ndarray, chosen: np.ndarray) -> Iterator[list[tuple[int, int]]]:
     """The sorted links of each pair, from a flat boolean array."""
-    cells, starts = chosen_cells(shapes, chosen)
-    # Sharing the tuples of small links saves making millions, and the garbage collector's passes over them.
+    return tuple_lists(*chosen_cells(shapes, chosen))
+
+
+def tuple_lists(cells: np.ndarray, starts: np.ndarray) -> Iterator[list[tuple[int, int]]]:
+    """Each run of an (n, 2) array as a list of tuples."""
+    # Sharing the tuples of small numbers saves making millions, and the garbage collector's passes over them.
     is_small = (cells[:, 0] | cells[:, 1]) < _SHARED_LINKS
-    links = _small_links()[(cells[:, 0] * _SHARED_LINKS + cells[:, 1]) * is_small].tolist()
-    for at, link in zip(np.flatnonzero(~is_small).tolist(), cells[~is_small].tolist()):
-        links[at] = tuple(link)
+    shared = _small_links()[(cells[:, 0] * _SHARED_LINKS + cells[:, 1]) * is_small]
+    shared[~is_small] = np.fromiter(zip(*cells[~is_small].T.tolist()), object)
+    links = shared.tolist()
     return (links[start:stop] for start, stop in pairwise(starts.tolist()))
 
 

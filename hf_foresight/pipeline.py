@@ -1,6 +1,8 @@
 """`transformers.pipeline("word-alignment")`."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from transformers import Pipeline
@@ -10,6 +12,8 @@ from .alignment import Alignment
 from .auto_model import AlignerModel
 from .foresight.predictor import ForesightPredictor
 from .formats.records import RowReader
+from .matrices import Matrices, tuple_lists
+from .offsets import locate_side
 
 _SETTINGS = ("source_lang", "target_lang", "threshold", "method")
 
@@ -49,7 +53,9 @@ class WordAlignmentPipeline(Pipeline):
             inputs = (inputs if source is None else source, target)
         if target is not None or isinstance(inputs, Mapping | str) or _is_one_pair(inputs):
             return aligner.align(*RowReader(aligner.read_options())(inputs)).to_dict()
-        results = map(Alignment.to_dict, aligner.align_pairs(inputs, batch_size or self._batch_size))
+        results = chain.from_iterable(
+            aligner.map_batches(partial(_dicts, aligner), inputs, batch_size or self._batch_size)
+        )
         return list(results) if isinstance(inputs, Sized) else results
 
     def preprocess(self, input_: Any, **unused: Any) -> Any:
@@ -67,6 +73,11 @@ class WordAlignmentPipeline(Pipeline):
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:  # type: ignore[override]
         return self.aligner().push_to_hub(repo_id, **options)
+
+
+def _dicts(aligner: Aligner, given: Any, pairs: Any, matrices: Matrices) -> Iterator[dict[str, Any]]:
+    offsets = [tuple_lists(*locate_side(given, pairs, side)) for side in range(2)]
+    return map(Alignment.to_dict, aligner.alignments(given, pairs, matrices), *offsets)
 
 
 def _is_one_pair(inputs: Any) -> bool:

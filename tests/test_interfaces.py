@@ -39,6 +39,9 @@ def test_all_interfaces_give_the_same_links(any_model, toy, tmp_path, cli):
         np.testing.assert_allclose(alone.matrix, together.matrix, atol=1e-4)
     pipeline = transformers.pipeline("word-alignment", model=str(any_model))
     assert [result["links"] for result in pipeline(Dataset.from_list(TEST))] == links
+    raw = [("  " + "x" * 300 + " " + " ".join(row["source"]) + ".", row["target"]) for row in TEST[:3]]
+    for result, pair in zip(pipeline(raw), raw):
+        assert all(result[name] == getattr(aligner.align(*pair), name) for name in ("source_offsets", "target_offsets"))
     assert pipeline(TEST[0])["links"] == next(pipeline(iter(TEST)))["links"] == links[0] and pipeline([]) == []
     pipeline.save_pretrained(tmp_path)
     assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".safetensors", ".md"}

@@ -8,7 +8,7 @@ LAYERS = """
 errors names threads batching compiled auto_config registration plot evidence
 simd words ranks scoring devices
 alignment lattice matrices progress spelling
-symmetrize placeholders page json_lines
+symmetrize placeholders page offsets json_lines
 formats model
 card folders
 hub
