@@ -12,7 +12,7 @@ from hf_foresight.cli import report_errors
 
 MODELS = {
     "default": {"layers": [2, 4, 6, 8], "shape": {"channels": 32, "depth": 3, "word_features": 32}, "epochs": 6},
-    "fast": {"layers": [3, 4, 5], "shape": {"channels": 24, "depth": 2, "word_features": 32}, "epochs": 5},
+    "fast": {"layers": [1, 2, 3], "shape": {"channels": 24, "depth": 2, "word_features": 32}, "epochs": 5},
 }
 JAPANESE_COPIES = 2
 NOTES = """It reads the word similarities of LaBSE (Feng et al. 2022, Apache-2.0), which is downloaded on first use, and
