@@ -2,12 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from transformers.utils import logging
 
 from .errors import InputError
+from .threads import Item, Result, ordered_map
 
 # OpenMP's threads do not survive a fork, so a worker of `Dataset.map` that used them would hang.
 if hasattr(os, "register_at_fork"):
@@ -24,6 +25,18 @@ def choose_device(device: str | torch.device | None) -> torch.device:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"device {device!r} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def map_in_halves(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Two items at a time, each on half of torch's threads, so that no core waits for the steps that use only one."""
+    threads = torch.get_num_threads()
+    if min(threads, len(items)) < 2:
+        return list(map(function, items))
+    torch.set_num_threads((threads + 1) // 2)  # a new thread starts with the number that was set last
+    try:
+        return list(ordered_map(function, items, 2))
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextlib.contextmanager

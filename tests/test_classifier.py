@@ -42,6 +42,19 @@ def test_word_vectors_are_the_encoders(bert):
     torch.testing.assert_close(encoder([["x"] * 30, words])[1].words, expected, atol=1e-5, rtol=0)
 
 
+def test_vectors_depend_on_neither_batch_nor_threads(bert):
+    encoder, sentences = EncoderModel(str(bert), [1, 3]).encoder, [row["source"] for row in TEST]
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        together = encoder(sentences)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+    for sentence, encoded in zip(sentences, together, strict=True):
+        torch.testing.assert_close(encoded.words, encoder([sentence])[0].words, atol=1e-5, rtol=0)
+
+
 needs_int8 = pytest.mark.skipif(not is_faster(), reason="int8 is used only on x86")
 
 

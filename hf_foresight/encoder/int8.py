@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ..compiled import kernel
 
 _ZERO = 128  # oneDNN is fast only on unsigned inputs
-_ROWS = 32  # it keeps a plan for each shape, so rows are padded to a multiple of this
+_ROWS = 16  # it keeps a plan for each shape, so rows are padded to a multiple of this
 
 
 def is_faster() -> bool:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import GELUActivation
 
+from ..devices import map_in_halves
 from ..errors import InputError
 from ..words import well_formed
 from . import int8
@@ -26,6 +27,8 @@ _SPLIT_ABOVE_WORDS, _SHORTEST_SENTENCE = 40, 4
 _LONGEST_WORD, _LONGEST_SEGMENT = 24, 160  # pieces. A longer word is represented by its beginning.
 _PAD_TO = 4
 _CACHE_WORDS = 200_000
+
+_Segment = tuple[tuple[int, ...], ...]  # the pieces of each word
 
 
 class Encoded(NamedTuple):
@@ -73,7 +76,7 @@ class WordEncoder:
         for parameter in self.network.parameters() if device.type == "cpu" else ():
             parameter.data = parameter.data.clone()  # lets go of the mapped file, whose pages count as memory
         self.network.to(device, torch.float16 if precision == "auto" and device.type == "cuda" else torch.float32)
-        self._batch_pieces = 1024 if device.type == "cpu" else 32_768
+        self._batch_pieces = 512 if device.type == "cpu" else 32_768
         self.tokenizer = load_tokenizer(folder)
         marked = self.tokenizer.encode("a")
         ids, special = marked.ids, marked.special_tokens_mask
@@ -81,7 +84,6 @@ class WordEncoder:
         self._longest = min(_LONGEST_SEGMENT, getattr(self.network.config, "max_position_embeddings", 512) - 8)
         self._pieces: dict[str, tuple[int, ...]] = {}
 
-    @torch.no_grad()
     def __call__(self, sentences: Sequence[Sequence[str]]) -> list[Encoded]:
         """Long text is encoded a sentence at a time, as the encoder was trained. Repeats are encoded once."""
         self._learn_pieces(sentences)
@@ -91,16 +93,9 @@ class WordEncoder:
             for words, split in zip(sentences, pieces)
         ]
         segments = [[split[start:stop] for start, stop in pairwise(cuts)] for split, cuts in zip(pieces, edges)]
-        # A segment's padding depends on its own length alone, so its vectors are the same in any batch.
-        by_length = defaultdict(list)
-        for segment in dict.fromkeys(chain.from_iterable(segments)):
-            length = sum(map(len, segment)) + len(self._prefix) + len(self._suffix)
-            by_length[-(-length // _PAD_TO) * _PAD_TO].append(segment)
-        vectors: dict[tuple, tuple[Tensor, Tensor]] = {}
-        for length, group in by_length.items():
-            size = max(1, self._batch_pieces // length)
-            for start in range(0, len(group), size):
-                vectors.update(zip(group[start : start + size], self._encode(group[start : start + size], length)))
+        groups = self._grouped(chain.from_iterable(segments))
+        encoded = map_in_halves(self._encode, groups) if self.device.type == "cpu" else map(self._encode, groups)
+        vectors = dict(zip(chain.from_iterable(groups), chain.from_iterable(encoded)))
         results = []
         for sentence, split, cuts, parts in zip(sentences, pieces, edges, segments):
             if len(sentence) <= _SPLIT_ABOVE_WORDS:  # encoded as one, but a sentence of it may lack a translation
@@ -132,7 +127,25 @@ class WordEncoder:
             ended = closes or (not word.isalnum() and not is_abbreviation and bool(_SENTENCE_END.search(word)))
         return [*edges, len(words)]
 
-    def _encode(self, segments: list[tuple[tuple[int, ...], ...]], length: int) -> list[tuple[Tensor, Tensor]]:
+    def _grouped(self, segments: Iterable[_Segment]) -> list[list[_Segment]]:
+        """Batches of one padded length, without repeats. The largest come first, so that threads end together."""
+        by_length = defaultdict(list)
+        for segment in dict.fromkeys(segments):
+            by_length[self._padded_length(segment)].append(segment)
+        groups = []
+        for length, same in by_length.items():
+            size = max(1, self._batch_pieces // length)
+            groups += [same[start : start + size] for start in range(0, len(same), size)]
+        return sorted(groups, key=lambda group: -len(group) * self._padded_length(group[0]))
+
+    def _padded_length(self, segment: _Segment) -> int:
+        """It depends on no other segment, so the vectors are the same in any batch."""
+        length = sum(map(len, segment)) + len(self._prefix) + len(self._suffix)
+        return -(-length // _PAD_TO) * _PAD_TO
+
+    @torch.no_grad()
+    def _encode(self, segments: list[_Segment]) -> list[tuple[Tensor, Tensor]]:
+        length = self._padded_length(segments[0])
         ids = np.full((len(segments), length), getattr(self.network.config, "pad_token_id", None) or 0)
         mask, real = np.zeros(ids.shape, bool), np.zeros(ids.shape, bool)
         for row, segment in enumerate(segments):
