@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 from ..compiled import kernel
 
-_ZERO = 128  # oneDNN is fast only on unsigned inputs
+_ZERO = 128  # oneDNN is fast only on unsigned inputs, and faster still if we take the zero off ourselves
 _ROWS = 16  # it keeps a plan for each shape, so rows are padded to a multiple of this
+_NO_ZEROS = torch.zeros(1, dtype=torch.long)
 
 
 def is_faster() -> bool:
@@ -19,17 +20,16 @@ def _pack(weight: Tensor) -> Tensor:
 
 
 def _multiply(integers: Tensor, packed: Tensor, scales: Tensor) -> Tensor:
-    zeros = torch.zeros(1, dtype=torch.long)
     return torch.ops.onednn.qlinear_pointwise(
-        integers, 1.0, _ZERO, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        integers, 1.0, 0, packed, scales, _NO_ZEROS, None, 1.0, 0, torch.float32, "none", [], ""
     )
 
 
 def _largest_weight() -> int:
     """Without VNNI, two products are added in 16 bits, which holds only weights of 7 bits."""
     packed = _pack(torch.full((64, 64), 127, dtype=torch.int8))
-    sums = _multiply(torch.full((_ROWS, 64), _ZERO + 127, dtype=torch.uint8), packed, torch.ones(64))
-    return 127 if (sums == 64 * 127 * 127).all() else 63
+    sums = _multiply(torch.full((_ROWS, 64), 255, dtype=torch.uint8), packed, torch.ones(64))
+    return 127 if (sums == 64 * 255 * 127).all() else 63
 
 
 class Int8Linear(nn.Module):
@@ -41,13 +41,14 @@ class Int8Linear(nn.Module):
         weight = linear.weight.detach().contiguous().numpy()
         integers, scales = _quantize(weight, len(weight), _largest_weight(), 0)
         self.packed, self.scales = _pack(torch.from_numpy(integers.view(np.int8))), torch.from_numpy(scales)
+        self.zeros = (_ZERO * integers.view(np.int8).sum(1)).astype(np.float32) * scales  # the products of no input
         self.shifts = np.zeros_like(scales) if linear.bias is None else linear.bias.detach().numpy().copy()
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2).contiguous().numpy()
         integers, scales = _quantize(rows, -(-len(rows) // _ROWS) * _ROWS, 127, _ZERO)
         products = _multiply(torch.from_numpy(integers), self.packed, self.scales)[: len(rows)]
-        _rescale(products.numpy(), scales, self.shifts)
+        _rescale(products.numpy(), self.zeros, scales, self.shifts)
         return products.unflatten(0, inputs.shape[:-1])
 
 
@@ -69,8 +70,8 @@ def _quantize(values: np.ndarray, rows: int, limit: int, zero: int) -> tuple[np.
 
 
 @kernel
-def _rescale(products: np.ndarray, row_scales: np.ndarray, shifts: np.ndarray) -> None:
+def _rescale(products: np.ndarray, zeros: np.ndarray, row_scales: np.ndarray, shifts: np.ndarray) -> None:
     for row in range(len(products)):
         scale = row_scales[row]
         for column in range(products.shape[1]):
-            products[row, column] = products[row, column] * scale + shifts[column]
+            products[row, column] = (products[row, column] - zeros[column]) * scale + shifts[column]
