@@ -76,7 +76,7 @@ class WordEncoder:
         for parameter in self.network.parameters() if device.type == "cpu" else ():
             parameter.data = parameter.data.clone()  # lets go of the mapped file, whose pages count as memory
         self.network.to(device, torch.float16 if precision == "auto" and device.type == "cuda" else torch.float32)
-        self._batch_pieces = 1024 if device.type == "cpu" else 32_768
+        self._batch_pieces = 768 if device.type == "cpu" else 32_768  # more would pass 1.2 GB on long pairs
         self.tokenizer = load_tokenizer(folder)
         marked = self.tokenizer.encode("a")
         ids, special = marked.ids, marked.special_tokens_mask
