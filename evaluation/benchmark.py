@@ -36,7 +36,7 @@ from hf_foresight import Aligner, Projector, align_dataset, score
 from hf_foresight.formats.bitext import Bitext
 
 LARGE = {"hmm": 200_000, "foresight": 20_000, "default": 2000}
-CALLS = ("Aligner", "Pipeline", "align_dataset", "Own map")
+CALLS = ("Aligner", "With offsets", "Pipeline", "align_dataset", "Own map")
 
 
 def pairs(size, shape="tokenized"):
@@ -122,13 +122,14 @@ def time_call(name, model, size, shape):
 
     call = {
         "Aligner": lambda: sum(len(item.links) for item in aligner.align_pairs(rows)),
+        "With offsets": lambda: sum(len(item.to_dict()["links"]) for item in aligner.align_pairs(rows)),
         "Pipeline": lambda: sum(len(item["links"]) for item in pipeline(iter(rows))),
         "align_dataset": lambda: align_dataset(table, aligner),
         "Own map": lambda: table.map(add_links, batched=True),
     }[name]
     for rows in (pairs(1, shape), pairs(size, shape)):
         table = Dataset.from_dict(dict(zip(("source", "target"), zip(*rows))))
-        if name in CALLS[2:]:
+        if name in CALLS[-2:]:
             rows.clear()  # a data set's user holds no such lists, for the garbage collector to pass over
         seconds = timed(call)[1]
     return seconds
@@ -138,7 +139,7 @@ def commands():
     """With the HMM as the model, so that the feature's own cost shows."""
     sizes, model, links, out = (1, 1000, 10_000, 100_000), ["--model", hmm_model()], RUNS / "links", RUNS / "out"
     results = {}
-    for size in sizes:
+    for size in (1, *sizes):  # the first round compiles the kernels
         rows = pairs(size)
         tagged = write_corpus(
             "tagged.txt",
@@ -158,7 +159,7 @@ def commands():
             results.setdefault(name, []).append(cost(*arguments))
     header("Command", *(f"{size:,}" for size in sizes))
     for name, cells in results.items():
-        row(name, *cells)
+        row(name, *cells[1:])
 
 
 def training():
@@ -174,7 +175,8 @@ def training():
 
 
 def in_python():
-    """Pairs a second on 10,000 pairs."""
+    """Pairs a second on 10,000 pairs, best of three."""
+    disable_progress_bars()
     aligner, rows = Aligner.from_pretrained(hmm_model()), pairs(10_000)
     links = [item.links for item in aligner.align_pairs(rows)]
     references, metric = [{"sure": row[1:], "possible": []} for row in links], evaluate.load(hf_foresight.AER_METRIC)
@@ -187,7 +189,7 @@ def in_python():
         "Projector.rows": lambda: list(projector.rows(listed)),
         "Projector.batch in Dataset.map": lambda: tagged.map(projector.batch, batched=True),
     }.items():
-        row(name, f"{len(rows) / timed(call)[1]:,.0f}")
+        row(name, f"{len(rows) / min(timed(call)[1] for _ in range(3)):,.0f}")
 
 
 def readers():
