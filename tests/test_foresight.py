@@ -310,6 +310,14 @@ def test_two_ranks_learn_what_one_does(toy, hmm, tmp_path):
     )
 
 
+def test_only_the_writing_rank_saves(tmp_path, monkeypatch):
+    model = ForesightModel.from_pretrained(ROOT / "model_cards/foresight-de-en")
+    trainer = ForesightTrainer(model, ForesightTrainer.arguments(tmp_path))
+    monkeypatch.setattr(type(trainer.args), "should_save", False)
+    trainer.save_model(str(tmp_path / "model"))
+    assert not (tmp_path / "model").exists()
+
+
 def test_recipes_load_and_a_misspelt_key_is_an_error():
     for path in (ROOT / "training").rglob("*.yaml"):
         recipe = Recipe.from_yaml(path, ["trainer.learning_rate=3e-3", "--source-lang", "no"])

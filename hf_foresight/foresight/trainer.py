@@ -171,6 +171,8 @@ class ForesightTrainer(Trainer):
         return super()._init_training_state(max_steps, steps_per_epoch, epochs, checkpoint, trial)
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+        if not self.args.should_save:  # every rank calls this
+            return
         folder = Path(output_dir or str(self.args.output_dir))
         with quiet_transformers():
             self.network.save_pretrained(folder, state_dict=state_dict)
