@@ -96,7 +96,7 @@ def find_sides(names: Sequence[str], options: ReadOptions, are_languages: bool =
     codes, wanted = list(map(_language_name, names)), (options.source_lang, options.target_lang)
     found: list[Any] = [find_language(codes, language) if language else None for language in wanted]
     if None in found:
-        found = find_roles(names) or _two_languages(names, found, options, are_languages)
+        found = find_roles(names) or _two_languages(names, codes, found, options, are_languages)
     for at in found:
         alike = [name for name, code in zip(names, codes) if code == codes[at]]
         if len(alike) > 1 and any(map(_BRACKET.search, alike)):
@@ -104,9 +104,11 @@ def find_sides(names: Sequence[str], options: ReadOptions, are_languages: bool =
     return (found[0], found[1]) if found else None
 
 
-def _two_languages(names: Sequence[str], found: list[Any], options: ReadOptions, are_languages: bool) -> list[int]:
+def _two_languages(
+    names: Sequence[str], codes: Sequence[str], found: list[Any], options: ReadOptions, are_languages: bool
+) -> list[int]:
     """The only two languages that are named, if any. `found` has the places of those that were asked for."""
-    codes, wanted = list(map(_language_name, names)), (options.source_lang, options.target_lang)
+    wanted = options.source_lang, options.target_lang
     languages = [at for at, code in enumerate(codes) if is_language(code)]
     for at in [] if are_languages else list(languages):
         if codes[at] in _ROW_NUMBERS and codes[at] == names[at].strip().lower()[-2:] and at not in found:

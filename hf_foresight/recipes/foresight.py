@@ -51,9 +51,10 @@ def train_foresight(recipe: Recipe) -> Aligner:
     source = Source(recipe)
     _check(recipe, source)
     checkpoints = Path(f"{Path(recipe.output).resolve()}.checkpoints")
-    if last_checkpoint(checkpoints) and not recipe.resume:
+    interrupted = last_checkpoint(checkpoints)
+    if interrupted and not recipe.resume:
         raise InputError(f"{checkpoints}: holds an interrupted run; go on with --resume, or delete that folder")
-    if recipe.resume and not last_checkpoint(checkpoints):
+    if recipe.resume and not interrupted:
         logger.info("%s: no checkpoint to go on from, so the run starts afresh", checkpoints)
     writes_pharaoh = recipe.links_out and not recipe.segment and rank() == 0
     with tempfile.TemporaryDirectory() as scratch, _kept_if_useful(checkpoints), contextlib.ExitStack() as stack:
