@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,15 @@ def _can_cache() -> bool:
     return os.access(cache_directory(), os.W_OK)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first imports all that it could compile, SciPy included: a third of a short command's time."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def kernel(function: Callable[..., Any], **options: bool) -> Any:
     """Compile `function` on first use.
 
     Kernels are serial and release the GIL. Callers run them on threads, because numba's own
@@ -42,9 +51,17 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, cache_directory()
     try:
-        return numba.njit(cache=_can_cache(), nogil=True, error_model="numpy")(function)
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        if _can_cache():
+            compiled._cache = _Cache(function)
+        return compiled
     finally:
         numba.config.CACHE_DIR = users_choice
+
+
+def kernel_step(function: Callable[..., Any]) -> Any:
+    """A kernel that is always inlined. A call passes seven values for each array, which an inner loop cannot afford."""
+    return kernel(function, forceinline=True)
 
 
 class _AnnounceCompilation(event.Listener):

@@ -1,6 +1,7 @@
 """Symmetrisation and scoring."""
 
 import json
+import re
 
 import evaluate
 import numpy as np
@@ -10,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hf_foresight
-from hf_foresight import load_gold, merge_links, score
+from hf_foresight import InputError, load_gold, merge_links, score
+from hf_foresight.formats.link_arrays import parse_lines
+from hf_foresight.formats.links import parse_link_line
 
 links = st.sets(st.tuples(st.integers(0, 4), st.integers(0, 6)), max_size=10)
 
@@ -161,3 +164,15 @@ def test_scoring_takes_alignments_and_formatted_gold(toy, hmm, form):
     assert score(results, gold.with_format(form)) == score([item.links for item in results], gold)
     with pytest.raises(hf_foresight.InputError, match=r"pair 1 has .* no link 0-500"):
         score([[(0, 500)]], gold.select([0]))
+
+
+@given(st.lists(st.lists(st.sampled_from(["0", "17", "1234567890", "-", "3-4", "3-4 ", " ", "p", "é"])).map("".join)))
+def test_links_in_bulk_are_those_of_each_line(lines):
+    try:
+        expected = [(at, link) for at, line in enumerate(lines) for link in parse_link_line(line, "links", at + 1)]
+    except InputError as error:
+        with pytest.raises(InputError, match=re.escape(str(error))):
+            parse_lines(lines, "links", 1)
+    else:
+        cells, owners = parse_lines(lines, "links", 1)
+        assert list(zip(owners.tolist(), map(tuple, cells.tolist()))) == expected

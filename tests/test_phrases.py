@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import os
+import random
 import resource
 
 import numpy as np
@@ -14,8 +15,10 @@ from hypothesis import strategies as st
 from toy import LEXICON, make_gold
 
 from hf_foresight import Aligner, InputError, build_lexicon, extract_phrases, load_bitext
-from hf_foresight.phrases import sorting
+from hf_foresight.phrases import api, sorting
 from hf_foresight.phrases.moses import _write_number
+from hf_foresight.phrases.tokens import tokens
+from hf_foresight.words import split_tokens
 
 
 def read_table(path):
@@ -43,6 +46,41 @@ def test_hard_links_give_the_consistent_pairs(tmp_path_factory, links, longest):
     counts = {key: numbers[2][2] for key, numbers in read_table(path).items()}
     assert counts == collections.Counter(consistent_pairs(*pair, links, longest))
     assert path.read_bytes().splitlines() == sorted(path.read_bytes().splitlines())
+
+
+@pytest.mark.parametrize(("seed", "longest"), [(0, 1), (1, 2), (2, 4), (3, 9), (4, 20)])
+def test_a_table_made_in_parts_has_the_counts_and_order_of_a_plain_one(tmp_path, monkeypatch, seed, longest):
+    generator = random.Random(seed)
+    words = ["a"] * 6 + ["é"] * 4 + ["ab", "b", "~", "{", "f" * 14, "f" * 15, "ü" * 90]  # on both sides of `|`
+    pairs = [[generator.choices(words, k=generator.randrange(13)) for _ in range(2)] for _ in range(60)]
+    links = [
+        [cell for cell in np.ndindex(*map(len, pair)) if generator.random() < (0.6 if cell[0] == cell[1] else 0.02)]
+        for pair in pairs
+    ]
+    monkeypatch.setattr(sorting, "_PART_WORDS", 20)
+    monkeypatch.setattr(sorting, "_RUN_ROWS", 40)
+    monkeypatch.setattr(api, "_BATCH_PAIRS", 17)
+    lines = extract_phrases(pairs, tmp_path / "table", links=links, max_length=longest)
+    counts = collections.Counter(
+        key for pair, cells in zip(pairs, links) for key in consistent_pairs(*pair, cells, longest)
+    )
+    sources, targets = (collections.Counter(key[side] for key in counts.elements()) for side in range(2))
+    table = read_table(tmp_path / "table")
+    assert lines == len(counts) and list(table) == sorted(counts, key=lambda key: f"{key[0]} ||| {key[1]} |||")
+    assert {key: row[2] for key, row in table.items()} == {
+        key: [targets[key[1]], sources[key[0]], count] for key, count in counts.items()
+    }
+    for (source, target), (_, listed, _) in table.items():
+        cells = [tuple(map(int, link.split("-"))) for link in listed.split()]
+        assert cells and all(row < len(source.split()) and column < len(target.split()) for row, column in cells)
+
+
+@given(st.lists(st.text([*"ab \t\n\0é語\u00a0😀"], max_size=12) | st.just("a\ud800 b"), min_size=1, max_size=6))
+def test_text_is_numbered_as_it_is_split(sentences):
+    found, _ = tokens([(sentence, []) for sentence in sentences])
+    split = list(map(split_tokens, sentences))
+    assert [found.spellings[pick] for pick in found.picks] == list(itertools.chain(*split))
+    assert list(found.lengths) == list(map(len, split))
 
 
 @pytest.mark.parametrize(
@@ -177,8 +215,9 @@ def test_a_corpus_sorted_in_parts_gives_the_same_table(tmp_path, monkeypatch, lo
     rows = make_gold(1200, seed=5)
     links = [row["sure"] for row in rows]
     extract_phrases(rows, tmp_path / "whole", links=links, max_length=longest)
-    monkeypatch.setattr(sorting, "_BYTES_FOR_A_COLUMN", 40_000)
-    monkeypatch.setattr(sorting, "_ROWS", 500)
+    monkeypatch.setattr(sorting, "_PART_WORDS", 100)
+    monkeypatch.setattr(sorting, "_RUN_ROWS", 500)
+    monkeypatch.setattr(api, "_BATCH_PAIRS", 170)
     extract_phrases(rows, tmp_path / "parts", links=links, max_length=longest)
     assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes() != b""
 

@@ -117,6 +117,14 @@ class Bitext:
             return [], []
         return source, target
 
+    def unsplit(self) -> Iterator[tuple[Sentence, Sentence]]:
+        """The pairs, where a side that only needs `split_tokens` may still be text."""
+        for record in self.records():
+            source, target = record[:2]
+            is_short = 0 < len(source) <= MAX_WORDS and 0 < len(target) <= MAX_WORDS
+            is_blank = is_short and isinstance(source, str) and source.isspace()
+            yield (source, target) if is_short and not (is_blank or self.segment) else self.words(record)
+
     def refuse(self, record: Record, problem: str) -> Record:
         """Stop at a bad line or, with `skip_bad`, report it and return the empty pair that takes its place."""
         located = self.target_path is not None and problem.startswith(f"{self.target_path}:")

@@ -1,6 +1,5 @@
 """Links in bulk, as arrays. `links.py` parses line by line, which is too slow for millions."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -8,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..batching import batches
+from ..compiled import kernel
 from ..errors import InputError
 from ..names import MAX_WORDS
+from ..spelling import sentence_lengths
 from ..words import WordPair
 from .lines import PathLike, in_step
 from .links import GizaAlignment, Sides, best_alignments, check_inside, is_giza, link_lines, parse_link_line
 
-_PLAIN = re.compile(r"(?:[0-9]{1,9}-[0-9]{1,9}(?![0-9])|[ \n])*+")
+_ZERO, _DASH, _SPACE, _NEWLINE = b"0- \n"
 
 
 def pharaoh_text(path: PathLike) -> Iterator[str]:
@@ -38,32 +39,65 @@ def as_line(links: Iterable[Sequence[int]]) -> str:
 
 def parse_lines(lines: Sequence[str], path: PathLike, first_line: int) -> tuple[np.ndarray, np.ndarray]:
     """(links, 2) cells, and the index of each one's line."""
-    text = "\n".join(lines)
-    if not _PLAIN.fullmatch(text):
-        lines = [as_line(parse_link_line(line, path, number)) for number, line in enumerate(lines, first_line)]
-        text = "\n".join(lines)
-    counts = [line.count("-") for line in lines]
-    cells = np.fromstring(text.replace("-", " "), np.int64, 2 * sum(counts), sep=" ").reshape(-1, 2)
-    return cells, np.repeat(np.arange(len(lines)), counts)
+    cells, owners, is_plain = _parse_plain(np.frombuffer("\n".join([*lines, ""]).encode(errors="replace"), np.uint8))
+    if is_plain:
+        return cells, owners
+    plain = [as_line(parse_link_line(line, path, number)) for number, line in enumerate(lines, first_line)]
+    return parse_lines(plain, path, first_line)
+
+
+@kernel
+def _parse_plain(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Also whether the text has only links such as `0-1`, each with a space or a newline after it."""
+    numbers, owners = np.empty(len(text) // 2 + 2, np.int64), np.empty(len(text) // 4 + 1, np.int64)
+    found = line = value = digits = 0
+    for letter in text:
+        if _ZERO <= letter <= _ZERO + 9 and digits < 9:
+            value, digits = 10 * value + letter - _ZERO, digits + 1
+            continue
+        is_gap = (letter == _SPACE) | (letter == _NEWLINE)
+        if digits and (is_gap if found & 1 else letter == _DASH):
+            numbers[found], owners[found >> 1] = value, line
+            found, value, digits = found + 1, 0, 0
+        elif digits or found & 1 or not is_gap:
+            return numbers[:0].reshape(0, 2), owners[:0], False
+        line += letter == _NEWLINE
+    return numbers[:found].reshape(found // 2, 2), owners[: found // 2], True
+
+
+def batches_with_lines(
+    pairs: Iterable[Any], name: PathLike, lines: Iterable[str], path: PathLike, size: int
+) -> Iterator[tuple[int, list[Any]]]:
+    """Batches of (source, target, line of links), each with the number of its first line."""
+    first_line = 1
+    for rows in batches(((*pair, line) for pair, line in in_step([name, path], map(Sides._make, pairs), lines)), size):
+        yield first_line, rows
+        first_line += len(rows)
+
+
+def checked_links(
+    shapes: np.ndarray, lines: Sequence[str], path: PathLike, first_line: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted and distinct cells of pairs of these shapes, and where each pair's start."""
+    # An empty or skipped pair has no links, whatever its line says.
+    lines = [line if words else "" for line, words in zip(lines, shapes.sum(1).tolist())]
+    cells, owners = parse_lines(lines, path, first_line)
+    for at in np.flatnonzero(cells >= shapes.take(owners, 0))[:1] // 2:
+        sources, targets = shapes[owners[at]]
+        check_inside([cells[at].tolist()], ([""] * sources, [""] * targets), path, first_line + owners[at])
+    keys = np.sort(owners << 40 | cells[:, 0] << 20 | cells[:, 1])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    cells = (np.stack([keys >> 20, keys], 1) & 0xFFFFF).astype(np.int32)
+    return cells, np.searchsorted(keys, np.arange(len(shapes) + 1) << 40)
 
 
 def linked_batches(
     pairs: Iterable[WordPair], name: PathLike, lines: Iterable[str], path: PathLike
 ) -> Iterator[tuple[list[WordPair], np.ndarray, np.ndarray]]:
-    """Join a corpus with its lines of links: pairs, their sorted and distinct cells, and where each pair's start."""
-    first_line = 1
-    for rows in batches(((*pair, line) for pair, line in in_step([name, path], map(Sides._make, pairs), lines)), 1000):
+    """Join a corpus with its lines of links: pairs, and `checked_links` of them."""
+    for first_line, rows in batches_with_lines(pairs, name, lines, path, 1000):
         batch = [(row[0], row[1]) for row in rows]
-        # An empty or skipped pair has no links, whatever its line says.
-        cells, owners = parse_lines([row[2] if row[0] or row[1] else "" for row in rows], path, first_line)
-        outside = (cells >= np.array([(len(source), len(target)) for source, target in batch])[owners]).any(1)
-        for at in np.flatnonzero(outside)[:1]:
-            check_inside([cells[at].tolist()], batch[owners[at]], path, first_line + owners[at])
-        keys = np.sort(owners << 40 | cells[:, 0] << 20 | cells[:, 1])
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        cells = (np.stack([keys >> 20, keys], 1) & 0xFFFFF).astype(np.int32)
-        yield batch, cells, np.searchsorted(keys >> 40, np.arange(len(batch) + 1))
-        first_line += len(batch)
+        yield batch, *checked_links(sentence_lengths(batch), [row[2] for row in rows], path, first_line)
 
 
 def with_links(pairs: Iterable[WordPair], name: PathLike, path: PathLike) -> Iterator[tuple[WordPair, np.ndarray]]:

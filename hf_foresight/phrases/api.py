@@ -1,7 +1,7 @@
 """Phrase tables and dictionaries from Python objects, and the batches that the commands make from files."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -14,19 +14,21 @@ from ..corpus import map_aligned
 from ..errors import InputError
 from ..formats.bitext import Bitext, word_pairs
 from ..formats.lines import PathLike, in_step
-from ..formats.link_arrays import as_line, linked_batches, pharaoh_text
+from ..formats.link_arrays import as_line, batches_with_lines, checked_links, pharaoh_text
 from ..formats.output import output_file
 from ..formats.records import ReadOptions
 from ..matrices import Matrices
 from ..progress import progress_bar
-from ..words import WordPair, is_raw, split_tokens
+from ..threads import available_cores, ordered_map
+from ..words import Sentence, WordPair, is_raw, split_tokens
 from .lexicon import Entry, dictionary
 from .store import Linked
 from .table import PhraseOptions, write_phrase_table
+from .tokens import tokens
 
 logger = logging.getLogger(__name__)
 
-_BATCH_PAIRS = 1000
+_BATCH_PAIRS = 3000
 _JUDGED_PAIRS = 200  # for whether text is raw
 
 
@@ -113,9 +115,17 @@ def _with_matrices(pairs: Iterable[WordPair], matrices: Iterable[Any]) -> Iterat
         yield Linked.from_matrices([(row[0], row[1]) for row in batch], Matrices.from_arrays(arrays))
 
 
-def _with_lines(pairs: Iterable[WordPair], name: PathLike, lines: Iterable[str], path: PathLike) -> Iterator[Linked]:
-    for batch, cells, starts in linked_batches(pairs, name, lines, path):
-        yield Linked(batch, cells, starts, np.ones(len(cells), np.float32))
+def _with_lines(
+    pairs: Iterable[Sequence[Sentence]], name: PathLike, lines: Iterable[str], path: PathLike
+) -> Iterator[Linked]:
+    def link(batch: tuple[int, list[Any]]) -> Linked:
+        first_line, rows = batch
+        source, target = tokens(rows)
+        shapes = np.stack([source.lengths, target.lengths], 1)
+        cells, starts = checked_links(shapes, [row[2] for row in rows], path, first_line)
+        return Linked(source, target, cells, starts, np.ones(len(cells), np.float32))
+
+    return ordered_map(link, batches_with_lines(pairs, name, lines, path, _BATCH_PAIRS), available_cores())
 
 
 def from_files(
@@ -132,7 +142,7 @@ def from_files(
         logger.info("%s: the text is not tokenized, so it is split into words (--as-is keeps its tokens)", bitext.path)
         bitext.segment = True
     if aligner is None:
-        pairs = progress_bar("reading", bitext, total=bitext.estimate_pairs())
+        pairs = progress_bar("reading", bitext.unsplit(), total=bitext.estimate_pairs())
         return _with_lines(pairs, bitext.path, pharaoh_text(str(links)), str(links))
 
     def convert(batch: Any) -> Linked:

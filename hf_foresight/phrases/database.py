@@ -1,19 +1,15 @@
-"""DuckDB, which counts and sorts more than fits in memory, and the files that feed it."""
+"""DuckDB, which counts and sorts more than fits in memory."""
 
 import contextlib
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
 import numpy as np
-import pyarrow
 
 from ..errors import InputError
 from ..threads import available_cores
-
-Columns = dict[str, np.ndarray]
 
 
 @contextlib.contextmanager
@@ -24,9 +20,6 @@ def workspace(memory_gb: float) -> Iterator[tuple[duckdb.DuckDBPyConnection, Pat
         settings = {"memory_limit": f"{memory_gb}GB", "threads": threads, "temp_directory": folder}
         try:
             with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as database:  # type: ignore[dict-item]
-                database.execute("SET enable_progress_bar = false")
-                # It takes a stream for tiny, and would keep that side of a join in memory.
-                database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
                 yield database, Path(folder)
         except InputError:
             raise
@@ -45,35 +38,17 @@ def workspace(memory_gb: float) -> Iterator[tuple[duckdb.DuckDBPyConnection, Pat
             raise
 
 
-def register(database: duckdb.DuckDBPyConnection, name: str, batches: Iterable[Columns]) -> bool:
-    """Offer a stream of columns as a table that can be read once. False if the stream is empty."""
-    tables = map(pyarrow.record_batch, batches)
-    if (first := next(tables, None)) is not None:
-        database.register(name, pyarrow.RecordBatchReader.from_batches(first.schema, chain([first], tables)))
-    return first is not None
+def query(database: duckdb.DuckDBPyConnection, sql: str, **given: np.ndarray) -> list[np.ndarray]:
+    """The columns of the result. `sql` may read the table `given`. Any thread may call this."""
+    with database.cursor() as cursor:
+        cursor.execute("SET enable_progress_bar = false")
+        if given:
+            cursor.register("given", given)
+        return list(cursor.execute(sql).fetchnumpy().values())  # type: ignore[arg-type]
 
 
-class Spool:
-    """Tuples of arrays in a file, to be read any number of times. `rows` sums the lengths of their last axes."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.rows = path, 0
-        self._layouts: list[list[tuple[np.dtype, int, tuple[int, ...]]]] = []
-        path.touch()
-
-    def append(self, arrays: Sequence[np.ndarray]) -> None:
-        try:
-            with open(self.path, "ab") as file:
-                file.writelines(np.ascontiguousarray(array).data for array in arrays)
-        except OSError as error:
-            raise InputError(f"{self.path.parent}: {error.strerror}; free the disk or set TMPDIR") from None
-        self._layouts.append([(array.dtype, array.size, array.shape) for array in arrays])
-        self.rows += arrays[-1].shape[-1]
-
-    def __len__(self) -> int:
-        return len(self._layouts)
-
-    def __iter__(self) -> Iterator[list[np.ndarray]]:
-        with open(self.path, "rb") as file:
-            for layout in self._layouts:
-                yield [np.fromfile(file, dtype, size).reshape(shape) for dtype, size, shape in layout]
+def sort_order(database: duckdb.DuckDBPyConnection, rows: np.ndarray) -> np.ndarray:
+    """The indices of the rows in sorted order."""
+    columns = {f"c{at}": column for at, column in enumerate(np.ascontiguousarray(rows.T))}
+    sql = f"SELECT at_row FROM given ORDER BY {', '.join(columns)}"
+    return query(database, sql, at_row=np.arange(len(rows), dtype=np.uint32), **columns)[0]

@@ -1,179 +1,242 @@
 """Phrase extraction from a weighted matrix (Liu et al. 2009).
 
 The count of two spans is alpha * beta: the probability that a cell inside both is a link, and that no cell inside
-exactly one is. With costs -log(1 - p), both come from sums.
+exactly one is. With costs -log(1 - p), both come from sums, which grow with the spans.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import kernel, kernel_step
+from .packing import Packing, cut, cutters, link_places
 from .store import Chunk
+from .windows import Windows
+from .word_counts import Probabilities
+
+# An occurrence is a row of 64-bit columns: four float32 scores, the packed target phrase, and the packed links.
+WEIGHT, SOURCE_WEIGHT, TARGET_WEIGHT, TARGET_TOTAL = range(4)
+TARGET_COLUMN = 2
 
 _CERTAIN = 1024.0  # the cost of p = 1: exp(-1024) is exactly 0, and sums of it stay exact
+_LEAST_LEXICAL = 1e-37  # decoders take its logarithm
+_USUAL_OCCURRENCES = 10  # of a window
+
+# Indices are unsigned, which spares numba's test for a negative one.
+_LINK = np.dtype(
+    [("cost", "f8"), ("source_given_target", "f8"), ("target_given_source", "f8"), ("weight", "f4"), ("target", "u4")]
+)
+_SOURCE = np.dtype(
+    [
+        ("given_null", "f8"),
+        ("lexical", "f8"),  # its weight in a pair that holds all its links
+        ("first_link", "u4"),
+        ("stop_link", "u4"),
+        ("first_target", "u4"),  # of its sentence
+        ("stop_target", "u4"),
+    ]
+)
+_TARGET = np.dtype(
+    [
+        ("given_null", "f8"),
+        ("cost", "f8"),  # of all its links
+        ("alone", "u4"),  # its window as a phrase of one word
+        ("window", "u4"),
+        # The rest comes from its links to the source span at hand.
+        ("inside", "f8"),  # their cost
+        ("bits", "u8"),
+        ("lexical", "f8"),
+        ("weighted", "f8"),  # the sums of `_with_link`
+        ("mass", "f8"),
+        ("linked", "f8"),
+    ]
+)
 
 
-class Packing(NamedTuple):
-    """How an occurrence is laid out in 64-bit columns: source ids, target ids, then the links, a bit each by target.
+class Occurrences(NamedTuple):
+    """Those of a chunk, by source window."""
 
-    Ids are packed from the top and padded with the side's end id, so the columns sort as the phrases do.
-    """
-
-    max_length: int
-    bits: int
-    source_end: int
-    target_end: int
-    phrase_columns: int
-    link_columns: int
-
-    @classmethod
-    def make(cls, max_length: int, vocabulary: int, ends: list[int]) -> "Packing":
-        bits = vocabulary.bit_length()
-        return cls(max_length, bits, ends[0], ends[1], -(-max_length // (64 // bits)), -(-(max_length**2) // 64))
+    rows: np.ndarray
+    source_lengths: np.ndarray
+    target_phrases: np.ndarray  # the target window * max_length + length - 1
+    counts: np.ndarray  # of each source window
 
 
-@kernel
-def find_spans(
-    cells: np.ndarray, weights: np.ndarray, sources: int, targets: int, max_length: int, least: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """(first source, last source, first target, last target) and the count of each span pair that counts `least`.
-
-    `cells` are sorted by source.
-    """
-    costs, column_costs = np.empty(len(weights)), np.zeros(targets)
-    for link in range(len(weights)):
-        costs[link] = _CERTAIN if weights[link] >= 1 else -np.log1p(-np.float64(weights[link]))
-        column_costs[cells[link, 1]] += costs[link]
-    budget = -np.log(least) + 1e-9
-    spans, counts, found = np.empty((8 * sources + 64, 4), np.int32), np.empty(8 * sources + 64), 0
-    inside, before = np.empty(targets), np.zeros(targets + 1)
-    first_link = 0
-    for first in range(sources):
-        while first_link < len(cells) and cells[first_link, 0] < first:
-            first_link += 1
-        inside[:], link = 0, first_link
-        for last in range(first, min(sources, first + max_length)):
-            while link < len(cells) and cells[link, 0] == last:
-                inside[cells[link, 1]] += costs[link]
-                link += 1
-            if link == first_link:
-                continue
-            for target in range(targets):
-                before[target + 1] = before[target] + inside[target]
-            total, earliest_end = before[targets], 0
-            while total - before[earliest_end + 1] > budget:
-                earliest_end += 1
-            for left in range(max(0, earliest_end - max_length + 1), targets):
-                if before[left] > budget:
-                    break
-                if found + max_length > len(counts):
-                    spans, counts = np.concatenate((spans, spans)), np.concatenate((counts, counts))
-                outside = before[left]
-                for right in range(left, min(targets, left + max_length)):
-                    outside += column_costs[right] - inside[right]
-                    if outside > budget:
-                        break
-                    broken, held = outside + total - before[right + 1], before[right + 1] - before[left]
-                    if broken <= budget and held > 0:
-                        count = (1 - np.exp(-held) if held < 40 else 1.0) * (np.exp(-broken) if broken > 0 else 1.0)
-                        if count >= least * (1 - 1e-9):
-                            spans[found, 0], spans[found, 1], spans[found, 2], spans[found, 3] = (
-                                first,
-                                last,
-                                left,
-                                right,
-                            )
-                            counts[found] = count
-                            found += 1
-    return spans[:found], counts[:found]
-
-
-@kernel
 def extract(
-    chunk: Chunk, packing: Packing, least: float, source_given_target: np.ndarray, target_given_source: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Every occurrence of a phrase pair: its packed columns; and its count and its two lexical weights.
+    chunk: Chunk, source: Windows, target: Windows, probabilities: Probabilities, packing: Packing, least: float
+) -> Occurrences:
+    """Every occurrence of a phrase pair that counts at least `least`."""
+    words = _describe(chunk, target, probabilities)
+    room, width = _USUAL_OCCURRENCES * len(source.firsts), TARGET_COLUMN + packing.phrase_columns + packing.link_columns
+    while True:
+        arrays = np.empty((room, width), np.uint64), np.empty(room, np.uint8), np.empty(room, np.uint32)
+        found = Occurrences(*arrays, np.empty(len(source.firsts), np.uint32))
+        needed = _fill(found, *words, source, target.packed, packing, least)
+        if needed <= room:
+            return Occurrences(arrays[0][:needed], arrays[1][:needed], arrays[2][:needed], found.counts)
+        room = needed
 
-    The probabilities are those of the keys of `word_links`.
-    """
-    found = []
-    for pair in range(len(chunk.shapes)):
-        links = slice(chunk.starts[pair], chunk.starts[pair + 1])
-        height, width = chunk.shapes[pair]
-        found.append(find_spans(chunk.cells[links], chunk.weights[links], height, width, packing.max_length, least))
-    rows = sum([len(counts) for _, counts in found])
-    packed = np.zeros((2 * packing.phrase_columns + packing.link_columns, rows), np.uint64)
-    scores = np.empty((3, rows), np.float32)
-    # For each word of a phrase: the weighted sum of its links' probabilities, their weight, and the chance of none.
-    sums = np.empty((2, packing.max_length, 3))
-    row = first_source = first_target = 0
-    null_sources, null_targets = len(chunk.cells), len(chunk.cells) + len(chunk.source)
-    for pair, (spans, counts) in enumerate(found):
-        first_link, last_link = chunk.starts[pair], chunk.starts[pair + 1]
-        source_end, target_end = first_source + chunk.shapes[pair, 0], first_target + chunk.shapes[pair, 1]
-        sources = _packed_phrases(chunk.source[first_source:source_end], packing.source_end, packing)
-        targets = _packed_phrases(chunk.target[first_target:target_end], packing.target_end, packing)
-        for span in range(len(counts)):
-            first, last, left, right = spans[span, 0], spans[span, 1], spans[span, 2], spans[span, 3]
-            for column in range(packing.phrase_columns):
-                packed[column, row] = sources[first, last - first, column]
-                packed[packing.phrase_columns + column, row] = targets[left, right - left, column]
-            for side in range(2):
-                for word in range(packing.max_length):
-                    sums[side, word, 0], sums[side, word, 1], sums[side, word, 2] = 0, 0, 1
-            while chunk.cells[first_link, 0] < first:
-                first_link += 1
-            for link in range(first_link, last_link):
-                source, target, weight = chunk.cells[link, 0] - first, chunk.cells[link, 1] - left, chunk.weights[link]
-                if source > last - first:
+
+@kernel
+def _describe(chunk: Chunk, windows: Windows, known: Probabilities) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    links: Any = np.empty(len(chunk.cells), _LINK)
+    sources: Any = np.empty(len(chunk.source), _SOURCE)
+    targets: Any = np.zeros(len(chunk.target), _TARGET)
+    for at, link in enumerate(links):
+        link.target, link.weight = chunk.cells[at, 1], chunk.weights[at]
+        link.source_given_target = known.source_given_target[at]
+        link.target_given_source = known.target_given_source[at]
+        link.cost = _CERTAIN if link.weight >= 1 else -np.log1p(-np.float64(link.weight))
+        targets[link.target].cost += link.cost
+    word = first_target = stop_link = 0
+    for height, width in chunk.shapes:
+        for _ in range(height):
+            source = sources[word]
+            source.first_link = stop_link
+            while stop_link < len(links) and chunk.cells[stop_link, 0] == word:
+                stop_link += 1
+            source.stop_link, source.first_target, source.stop_target = stop_link, first_target, first_target + width
+            source.given_null = known.source_given_null[word]
+            source.lexical = _source_weight(links, sources, word, word, 0, len(targets))
+            word += 1
+        first_target += width
+    for window, first in enumerate(windows.firsts):
+        target = targets[first]
+        target.given_null = target.lexical = known.target_given_null[first]
+        if windows.shortest[window] == 1:
+            target.alone = window
+        if windows.longest[window] > 1:
+            target.window = window
+    return links, sources, targets
+
+
+@kernel
+def _fill(
+    found: Occurrences,
+    links: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    windows: Windows,
+    packed_targets: np.ndarray,
+    packing: Packing,
+    least: float,
+) -> int:
+    """Returns the number of occurrences. Those that have no room are only counted."""
+    size, budget = packing.max_length, -np.log(least) + 1e-9
+    rows, scores, row = found.rows, found.rows.view(np.float32), 0
+    masks, places, bits = cutters(packing, 1), link_places(packing), np.empty(packing.link_columns, np.uint64)
+    for window, first in enumerate(windows.firsts):
+        low, high, total, source_weight, first_row = len(targets), -1, 0.0, 1.0, row
+        for length in range(1, windows.longest[window] + 1):
+            source = sources[np.uint32(first + length - 1)]
+            source_weight *= source.lexical
+            for at in range(source.first_link, source.stop_link):
+                link = links[at]
+                _add_link(targets[link.target], link, length - 1)
+                low, high, total = min(low, link.target), max(high, link.target), total + link.cost
+            if high < 0 or length < windows.shortest[window]:
+                continue
+            latest_start = _inner_limit(targets, low, high, budget)
+            earliest_end = _inner_limit(targets, high, low, budget)
+            if earliest_end - latest_start >= size:
+                break
+            for left in range(latest_start, max(source.first_target - 1, earliest_end - size), -1):
+                start = targets[np.uint32(left)]
+                if left <= earliest_end and start.cost - start.inside > budget:
                     break
-                if 0 <= target <= right - left:
-                    for side, word, probability in (
-                        (0, source, source_given_target[link]),
-                        (1, target, target_given_source[link]),
-                    ):
-                        sums[side, word, 0] += weight * probability
-                        sums[side, word, 1] += weight
-                        sums[side, word, 2] *= 1 - weight
-                    bit = target * packing.max_length + source
-                    packed[2 * packing.phrase_columns + bit // 64, row] |= np.uint64(weight >= 0.5) << np.uint64(
-                        bit % 64
-                    )
-            scores[0, row] = counts[span]
-            scores[1, row] = _lexical_weight(
-                sums, 0, last - first + 1, source_given_target, null_sources + first_source + first
-            )
-            scores[2, row] = _lexical_weight(
-                sums, 1, right - left + 1, target_given_source, null_targets + first_target + left
-            )
-            row += 1
-        first_source, first_target = source_end, target_end
-    return packed, scores
+                foreign, held, target_weight = 0.0, 0.0, 1.0
+                for word in range(min(size, source.stop_target - left)):
+                    target = targets[np.uint32(left + word)]
+                    foreign += target.cost - target.inside
+                    if foreign > budget:
+                        break
+                    held, target_weight = held + target.inside, target_weight * target.lexical
+                    column, shift = places[word, 0], places[word, 1]
+                    bits[column] = bits[column] * np.uint64(shift > 0) | target.bits << shift
+                    broken = foreign + total - held
+                    if broken > budget or held <= 0:
+                        continue
+                    count = (1 - np.exp(-held) if held < 40 else 1.0) * (np.exp(-broken) if broken > 0 else 1.0)
+                    if count < least * (1 - 1e-9):
+                        continue
+                    if row < len(rows):
+                        lexical, slot = source_weight, np.uint64(row)
+                        if left > low or left + word < high:
+                            lexical = _source_weight(links, sources, first, first + length - 1, left, left + word)
+                        scores[slot, WEIGHT], scores[slot, SOURCE_WEIGHT] = count, max(lexical, _LEAST_LEXICAL)
+                        scores[slot, TARGET_WEIGHT] = max(target_weight, _LEAST_LEXICAL)
+                        phrase = start.window if word else start.alone
+                        _put_pair(rows, slot, packed_targets, phrase, masks, word + 1, bits, column)
+                        found.source_lengths[slot], found.target_phrases[slot] = length, phrase * size + word
+                    row += 1
+        found.counts[window] = row - first_row
+        for at in range(sources[first].first_link, source.stop_link):
+            _forget_links(targets[links[at].target])
+    return row
 
 
-@kernel
-def _packed_phrases(ids: np.ndarray, end: int, packing: Packing) -> np.ndarray:
-    """(first word, length - 1, column) for every phrase of a sentence."""
-    phrases = np.empty((len(ids), packing.max_length, packing.phrase_columns), np.uint64)
-    columns, places = np.divmod(np.arange(packing.max_length), 64 // packing.bits)
-    shifts, empty = (64 - packing.bits * (places + 1)).astype(np.uint64), np.zeros(packing.phrase_columns, np.uint64)
-    for word in range(packing.max_length):
-        empty[columns[word]] |= np.uint64(end) << shifts[word]
-    for first in range(len(ids)):
-        for word in range(min(packing.max_length, len(ids) - first)):
-            for column in range(packing.phrase_columns):
-                phrases[first, word, column] = phrases[first, word - 1, column] if word else empty[column]
-            phrases[first, word, columns[word]] ^= np.uint64(ids[first + word] ^ end) << shifts[word]
-    return phrases
+@kernel_step
+def _inner_limit(targets: np.ndarray, edge: int, other_edge: int, budget: float) -> int:
+    """How far inwards from an edge of the linked words a target span can begin, leaving out at most the budget."""
+    left_out = targets[np.uint32(edge)].inside
+    while left_out <= budget and edge != other_edge:
+        edge += 1 if edge < other_edge else -1
+        left_out += targets[np.uint32(edge)].inside
+    return edge
 
 
-@kernel
-def _lexical_weight(sums: np.ndarray, side: int, length: int, probabilities: np.ndarray, null: int) -> float:
-    """Koehn's, with means weighted by the matrix: each word's linked share, plus its unlinked share from NULL."""
+@kernel_step
+def _put_pair(
+    rows: np.ndarray,
+    row: int,
+    windows: np.ndarray,
+    window: int,
+    masks: np.ndarray,
+    length: int,
+    links: np.ndarray,
+    last_link_column: int,
+) -> None:
+    for column in range(windows.shape[1]):
+        rows[row, TARGET_COLUMN + column] = cut(windows, window, column, masks, length)
+    for column in range(len(links)):
+        rows[row, TARGET_COLUMN + windows.shape[1] + column] = links[column] * np.uint64(column <= last_link_column)
+
+
+@kernel_step
+def _add_link(target: Any, link: Any, source_word: int) -> None:
+    target.inside += link.cost
+    target.bits |= np.uint64(link.weight >= 0.5) << np.uint64(source_word)
+    sums = _with_link((target.weighted, target.mass, target.linked), link.weight, link.target_given_source)
+    target.weighted, target.mass, target.linked = sums
+    target.lexical = _word_weight(sums, target.given_null)
+
+
+@kernel_step
+def _forget_links(target: Any) -> None:
+    target.inside = target.bits = target.weighted = target.mass = target.linked = 0
+    target.lexical = target.given_null
+
+
+@kernel_step
+def _source_weight(links: np.ndarray, sources: np.ndarray, first: int, last: int, left: int, right: int) -> float:
+    """lex(source span | target span)."""
     product = 1.0
-    for word in range(length):
-        unlinked = sums[side, word, 2]
-        linked = (1 - unlinked) * sums[side, word, 0] / sums[side, word, 1] if unlinked < 1 else 0.0
-        product *= linked + unlinked * probabilities[null + word]
-    return max(product, 1e-37)  # decoders take its logarithm
+    for word in range(first, last + 1):
+        sums = (0.0, 0.0, 0.0)
+        for at in range(sources[word].first_link, sources[word].stop_link):
+            if left <= links[at].target <= right:
+                sums = _with_link(sums, links[at].weight, links[at].source_given_target)
+        product *= _word_weight(sums, sources[word].given_null)
+    return product
+
+
+@kernel_step
+def _with_link(sums: tuple[float, float, float], weight: float, probability: float) -> tuple[float, float, float]:
+    """A word's sums are: its links' probabilities times their weights, their weights, and the chance that one holds."""
+    return sums[0] + weight * probability, sums[1] + weight, sums[2] + (1 - sums[2]) * weight
+
+
+@kernel_step
+def _word_weight(sums: tuple[float, float, float], given_null: float) -> float:
+    """Koehn's, with means weighted by the matrix: the word's linked share, plus its unlinked share from NULL."""
+    return (sums[2] * sums[0] / sums[1] if sums[1] else 0.0) + (1 - sums[2]) * given_null

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..compiled import kernel
 from .database import workspace
-from .extract import Packing
-from .merge import COUNT, SOURCE_GIVEN_TARGET, TARGET_GIVEN_SOURCE, has_link, unpack
+from .merge import COUNT, SOURCE_GIVEN_TARGET, TARGET_GIVEN_SOURCE, Entries
+from .packing import Packing, link_at, next_link, word_at, word_places
 from .store import Linked, Store
-from .table import Entries, PhraseOptions, map_entries
+from .table import PhraseOptions, map_entries
 from .word_counts import WordCounts, count_words
 
 
@@ -52,7 +52,7 @@ def dictionary(batches: Iterable[Linked], options: PhraseOptions, min_probabilit
 
 
 def _terms(entries: Entries, store: Store) -> Iterator[Entry]:
-    ids, lengths, is_tight = _edges(entries.packed, entries.chosen, entries.packing)
+    ids, lengths, is_tight = _edges(entries.packed, entries.packing)
     wanted = is_tight & (lengths.max(1, initial=0) > 1)
     numbers = entries.numbers[wanted][:, [COUNT, TARGET_GIVEN_SOURCE, SOURCE_GIVEN_TARGET]]
     for pair_ids, pair_lengths, row in zip(ids[wanted].tolist(), lengths[wanted].tolist(), numbers.tolist()):
@@ -64,23 +64,24 @@ def _terms(entries: Entries, store: Store) -> Iterator[Entry]:
 
 
 @kernel
-def _edges(packed: np.ndarray, chosen: np.ndarray, packing: Packing) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _edges(packed: np.ndarray, packing: Packing) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each entry's word ids and lengths, and whether its four outermost words all have links."""
-    ids, lengths = np.zeros((len(chosen), 2, packing.max_length), np.int64), np.empty((len(chosen), 2), np.int64)
-    is_tight = np.empty(len(chosen), np.bool_)
-    for entry, row in enumerate(chosen):
-        sources, targets = (
-            unpack(packed, row, 0, packing, ids[entry, 0]),
-            unpack(packed, row, 1, packing, ids[entry, 1]),
-        )
-        reached = 0
-        for source in range(sources):
-            for target in range(targets):
-                if has_link(packed, row, source, target, packing):
-                    reached |= (
-                        (source == 0) | (source == sources - 1) << 1 | (target == 0) << 2 | (target == targets - 1) << 3
-                    )
-        lengths[entry, 0], lengths[entry, 1], is_tight[entry] = sources, targets, reached == 15
+    ids, places = np.empty((len(packed), 2, packing.max_length), np.int64), word_places(packing)
+    lengths, is_tight = np.zeros((len(packed), 2), np.int64), np.empty(len(packed), np.bool_)
+    for entry in range(len(packed)):
+        for side in range(2):
+            for word in range(packing.max_length):
+                ids[entry, side, word] = word_at(
+                    packed, entry, side * packing.phrase_columns, word, places, packing.bits
+                )
+                lengths[entry, side] += ids[entry, side, word] != packing.ends[side]
+        last_source, last_target, reached = lengths[entry, 0] - 1, lengths[entry, 1] - 1, 0
+        bit = next_link(packed, entry, -1, packing)
+        while bit >= 0:
+            source, target = link_at(bit, packing)
+            reached |= (source == 0) | (source == last_source) << 1 | (target == 0) << 2 | (target == last_target) << 3
+            bit = next_link(packed, entry, bit, packing)
+        is_tight[entry] = reached == 15
     return ids, lengths, is_tight
 
 

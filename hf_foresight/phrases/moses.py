@@ -7,27 +7,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel
-from ..simd import count_bits, load_bytes, store_bytes
-from .extract import Packing
-from .merge import TARGET_COUNT, unpack
+from ..compiled import kernel, kernel_step
+from ..simd import load_bytes, store_bytes
+from .merge import (
+    COUNT,
+    SOURCE_COUNT,
+    SOURCE_GIVEN_TARGET,
+    SOURCE_LEXICAL,
+    TARGET_COUNT,
+    TARGET_GIVEN_SOURCE,
+    TARGET_LEXICAL,
+    Entries,
+)
+from .packing import Packing, link_at, lowest_bit
 
 
 def _as_integer(text: str) -> int:
     return int.from_bytes(text.encode(), "little")
 
 
-_POWERS = 10.0 ** np.arange(-50, 51)
+def _notation(exponent: int) -> tuple[int, int, int, int]:
+    """How `%g` lays out six digits: how much of `0.000` precedes them, how many precede a point, and what follows."""
+    suffix = f"e{exponent:03} " if exponent < -4 else " "
+    lead, whole = (1 - exponent, 0) if -4 <= exponent < 0 else (0, max(exponent, 0) + 1)
+    return lead, whole, _as_integer(suffix), len(suffix)
+
+
+_LEAST_EXPONENT = -50
+_POWERS = 10.0 ** np.arange(_LEAST_EXPONENT, 60)
+_NOTATIONS = np.array([_notation(exponent) for exponent in range(_LEAST_EXPONENT, 6)])
 _THREE_DIGITS = np.array([_as_integer(f"{value:03}") for value in range(1000)])
 _SIGNIFICANT = np.array([len(f"{value:03}".rstrip("0")) for value in range(1000)])
-_SPACE, _POINT, _NEWLINE = b" .\n"
-_SEPARATOR, _ZEROS, _EXPONENT = map(_as_integer, ("||| ", "0.000", "e-"))
-_SLACK = 16
+_SPACE, _POINT = b" ."
+_SEPARATOR, _LINE_END, _ZEROS = map(_as_integer, ("||| ", "|||\n", "0.000"))
+_SLOT = 16
+_RECENT_BITS = 9
 
 
 class Texts(NamedTuple):
     """The words of both sides, each with a space after it. The target's ids start at `first_target`."""
 
+    slots: np.ndarray  # (words, 2): the first 15 bytes, then the length, up to 16
     letters: np.ndarray
     starts: np.ndarray
     first_target: int
@@ -35,61 +55,100 @@ class Texts(NamedTuple):
 
     @classmethod
     def make(cls, source: list[bytes], target: list[bytes]) -> "Texts":
-        starts = np.cumsum([0, *(len(word) + 1 for word in source + target)])
-        letters = np.frombuffer(b" ".join([*source, *target, bytes(_SLACK)]), np.uint8)
-        return cls(letters, starts, len(source), int(np.diff(starts).max()))
+        words = [b"" if word == b"|||" else word + b" " for word in source + target]  # the padding writes nothing
+        lengths, slots = np.fromiter(map(len, words), np.int64), np.array(words, f"S{_SLOT}")
+        slots.view(np.uint8)[_SLOT - 1 :: _SLOT] = lengths.clip(max=_SLOT)
+        letters, starts = np.frombuffer(b"".join(words), np.uint8), np.append(0, lengths.cumsum())
+        return cls(slots.view(np.int64).reshape(-1, 2), letters, starts, len(source), int(lengths.max()))
+
+
+def write_table(entries: Entries, texts: Texts) -> np.ndarray:
+    """source ||| target ||| p(s|t) lex(s|t) p(t|s) lex(t|s) ||| links ||| c(t) c(s) c(s,t) |||"""
+    size = entries.packing.max_length
+    longest_line = 2 * size * texts.longest + 6 * size**2 + 200
+    room = 160 * len(entries.packed) + longest_line
+    while (length := _write_lines(text := np.empty(room, np.uint8), room - longest_line, *entries, texts)) < 0:
+        room *= 2
+    return text[:length]
 
 
 @kernel
-def write_table(
-    packed: np.ndarray, chosen: np.ndarray, numbers: np.ndarray, packing: Packing, texts: Texts
-) -> np.ndarray:
-    """source ||| target ||| p(s|t) lex(s|t) p(t|s) lex(t|s) ||| links ||| c(t) c(s) c(s,t) |||"""
-    letters, starts = texts.letters, texts.starts
-    ids, (link_texts, link_lengths) = np.empty(packing.max_length, np.int64), _link_texts(packing.max_length)
-    longest_line = 2 * packing.max_length * texts.longest + 6 * packing.max_length**2 + 200
-    text, at = np.empty(160 * len(chosen) + longest_line, np.uint8), 0
-    for entry in range(len(chosen)):
-        if at + longest_line > len(text):
-            text = np.concatenate((text, text))
-        row = chosen[entry]
+def _write_lines(
+    text: np.ndarray, last_start: int, packed: np.ndarray, numbers: np.ndarray, packing: Packing, texts: Texts
+) -> int:
+    """Returns the length of the text, or -1 if a line would begin past `last_start`."""
+    link_texts, link_lengths = _link_texts(packing)
+    words_in_column = 64 // packing.bits
+    recent, at = np.zeros((1 << _RECENT_BITS, 4), np.int64), 0
+    for entry in range(len(packed)):
+        if at > last_start:
+            return -1
         for side in range(2):
-            for position in range(unpack(packed, row, side, packing, ids)):
-                word = ids[position] + side * texts.first_target
-                start, length = starts[word], starts[word + 1] - starts[word]
-                store_bytes(text, at, load_bytes(letters, start))
-                store_bytes(text, at + 8, load_bytes(letters, start + 8))
-                for letter in range(_SLACK, length):
-                    text[at + letter] = letters[start + letter]
-                at += length
+            for column in range(packing.phrase_columns):
+                ids = packed[entry, side * packing.phrase_columns + column]
+                for _ in range(min(words_in_column, packing.max_length - column * words_in_column)):
+                    word = (ids >> np.uint64(64 - packing.bits)) + np.uint64(side * texts.first_target)
+                    at, ids = _write_word(text, at, word, texts), ids << np.uint64(packing.bits)
             at = _separator(text, at)
-        for number in range(TARGET_COUNT):
-            at = _write_number(text, at, numbers[entry, number])
+        at = _write_recent(text, at, numbers[entry, SOURCE_GIVEN_TARGET], recent)
+        at = _write_number(text, at, numbers[entry, SOURCE_LEXICAL])
+        at = _write_recent(text, at, numbers[entry, TARGET_GIVEN_SOURCE], recent)
+        at = _write_number(text, at, numbers[entry, TARGET_LEXICAL])
         at = before_links = _separator(text, at)
         for column in range(packing.link_columns):
-            bits = np.int64(packed[2 * packing.phrase_columns + column, row])
+            bits = np.int64(packed[entry, 2 * packing.phrase_columns + column])
             while bits:
-                link = 64 * column + count_bits(~bits & (bits - 1))
+                link = np.uint64(64 * column + lowest_bit(bits))
                 store_bytes(text, at, link_texts[link])
                 at, bits = at + link_lengths[link], bits & (bits - 1)
-        text[at] = _SPACE  # an empty field keeps both of its spaces
+        store_bytes(text, at, _SPACE)  # an empty field keeps both of its spaces
         at = _separator(text, at + (at == before_links))
-        for number in range(TARGET_COUNT, numbers.shape[1]):
-            at = _write_number(text, at, numbers[entry, number])
-        at = _separator(text, at)
-        text[at - 1] = _NEWLINE
-    return text[:at]
+        for number in (TARGET_COUNT, SOURCE_COUNT, COUNT):
+            at = _write_recent(text, at, numbers[entry, number], recent)
+        store_bytes(text, at, _LINE_END)
+        at += 4
+    return at
+
+
+@kernel_step
+def _write_word(text: np.ndarray, at: int, word: int, texts: Texts) -> int:
+    first, second = texts.slots[word, 0], texts.slots[word, 1]
+    store_bytes(text, at, first)
+    store_bytes(text, at + 8, second)
+    if second >> 56 < _SLOT:
+        return at + (second >> 56)
+    letter = texts.starts[word]
+    while letter < texts.starts[np.int64(word) + 1]:
+        text[at] = texts.letters[letter]
+        at, letter = at + 1, letter + 1
+    return at
+
+
+@kernel_step
+def _write_recent(text: np.ndarray, at: int, value: float, recent: np.ndarray) -> int:
+    """Counts and their ratios recur. A row of `recent` has a number's bits, its text in two halves, and its length."""
+    bits = np.float64(value).view(np.int64)
+    row = np.uint64((bits >> 32) * 0x2545F4914F6CDD1D) >> np.uint64(64 - _RECENT_BITS)
+    if recent[row, 0] == bits:
+        store_bytes(text, at, recent[row, 1])
+        store_bytes(text, at + 8, recent[row, 2])
+        return at + recent[row, 3]
+    stop = _write_number(text, at, value) if value < 1e5 else _write_integer(text, at, int(value + 0.5))
+    recent[row, 0], recent[row, 3] = bits, stop - at
+    recent[row, 1], recent[row, 2] = load_bytes(text, at), load_bytes(text, at + 8)
+    return stop
 
 
 @kernel
-def _link_texts(max_length: int) -> tuple[np.ndarray, np.ndarray]:
+def _link_texts(packing: Packing) -> tuple[np.ndarray, np.ndarray]:
     """`source-target ` for each bit of the links, and its length."""
-    texts, lengths = np.empty(max_length**2, np.int64), np.empty(max_length**2, np.int64)
-    text = np.zeros(_SLACK, np.uint8)
+    texts, lengths = np.empty((2, 64 * packing.link_columns), np.int64)
+    text = np.zeros(_SLOT, np.uint8)
     for bit in range(len(texts)):
-        middle = _write_integer(text, 0, bit % max_length)
+        source, target = link_at(bit, packing)
+        middle = _write_integer(text, 0, source)
         text[middle - 1] = ord("-")
-        lengths[bit] = _write_integer(text, middle, bit // max_length)
+        lengths[bit] = _write_integer(text, middle, target)
         texts[bit] = load_bytes(text, 0)
     return texts, lengths
 
@@ -118,29 +177,20 @@ def _write_integer(text: np.ndarray, at: int, value: int) -> int:
     return at + 1
 
 
-@kernel
+@kernel_step
 def _write_number(text: np.ndarray, at: int, value: float) -> int:
-    """A positive number as `%g` writes it, to six digits, except that large ones get no exponent."""
-    if value == np.floor(value) or value >= 1e5:
-        return _write_integer(text, at, int(value + 0.5))
+    """A positive number up to 100,000 as `%g` writes it, then a space. There is no branch to mispredict."""
     exponent = ((np.float64(value).view(np.int64) >> 52) - 1023) * 1233 >> 12  # the binary exponent times log10(2)
-    exponent += value * 1.0000005 >= _POWERS[51 + exponent]
-    high, low = divmod(min(int(value * _POWERS[55 - exponent] + 0.5), 999_999), 1000)
-    digits, length = (
-        _THREE_DIGITS[high] | _THREE_DIGITS[low] << 24,
-        3 + _SIGNIFICANT[low] if low else _SIGNIFICANT[high],
-    )
-    if -4 <= exponent < 0:
-        store_bytes(text, at, _ZEROS)
-        store_bytes(text, at + 1 - exponent, digits)
-        at += 1 - exponent + length
-    else:
-        whole = max(exponent, 0) + 1
-        store_bytes(text, at, digits)
-        store_bytes(text, at + whole, digits >> 8 * whole << 8 | _POINT)
-        at += length + 1 if length > whole else whole
-        if exponent < 0:
-            store_bytes(text, at, _THREE_DIGITS[-exponent] >> 8 << 16 | _EXPONENT)
-            at += 4
-    text[at] = _SPACE
-    return at + 1
+    exponent += value * 1.0000005 >= _POWERS[np.uint64(exponent + 1 - _LEAST_EXPONENT)]
+    six = np.uint64(min(int(value * _POWERS[np.uint64(5 - exponent - _LEAST_EXPONENT)] + 0.5), 999_999))
+    high, low, form = six // np.uint64(1000), six % np.uint64(1000), np.uint64(exponent - _LEAST_EXPONENT)
+    digits = _THREE_DIGITS[high] | _THREE_DIGITS[low] << 24
+    length = max(_SIGNIFICANT[high], (3 + _SIGNIFICANT[low]) * (low > 0))
+    lead, whole = _NOTATIONS[form, 0], _NOTATIONS[form, 1]
+    store_bytes(text, at, _ZEROS)
+    store_bytes(text, at + lead, digits)
+    has_point = (whole > 0) & (length > whole)
+    store_bytes(text, at + whole + 16 * (not has_point), digits >> 8 * whole << 8 | _POINT)
+    at += lead + max(length + has_point, whole)
+    store_bytes(text, at, _NOTATIONS[form, 2])
+    return at + _NOTATIONS[form, 3]

@@ -1,35 +1,52 @@
-"""Give each occurrence the total count of its target phrase, and sort the occurrences by source phrase.
+"""Bring the occurrences of a corpus into the table's order, each with the total count of its target phrase.
 
-DuckDB does both. It takes three times as long once it spills, so a large corpus goes through it in parts that fit in
-memory: first by the target's first word, then by the source's. A part that is too large all the same does spill.
+They wait on disk, and go through DuckDB in parts, which is faster than to let it spill:
+
+1. Each chunk's windows are shelved by part, and its occurrences with their source windows.
+2. Each part of the target windows gives its phrases a rank and a total count.
+3. These go back, chunk by chunk, to the occurrences.
+4. Each part of the source windows gives its phrases a rank, and the two ranks order its occurrences.
 """
 
-import math
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import duckdb
 import numpy as np
-import pyarrow
 
+from ..compiled import kernel
+from ..errors import InputError
 from ..progress import progress_bar
 from ..threads import available_cores, ordered_map
-from .database import Spool, register
-from .extract import Packing
-from .store import Store
+from .extract import TARGET_TOTAL, WEIGHT, Occurrences
+from .packing import Packing
+from .spools import Spool, deal, spools
+from .store import Chunk, Store
+from .windows import Parts, Windows, grouped, rank_phrases
 
-Rows = tuple[np.ndarray, np.ndarray]  # the packed columns and the scores of `extract`
+Result = TypeVar("Result")
 
-_ROWS = 50_000
-_BYTES_FOR_A_COLUMN = 14  # of a row while it is sorted
-_MOST_PARTS = 255
+_PART_WORDS = 60_000  # so that a part's occurrences stay in the cache
+_MOST_PARTS = 256
+_RUN_ROWS = 30_000
+_COPIES_IN_FLIGHT = 4  # for each thread: a part at work, with its ranks, and two that wait
+
+
+class Run(NamedTuple):
+    """All occurrences of some source phrases, in the table's order."""
+
+    rows: np.ndarray  # of a whole part
+    order: np.ndarray  # of the whole part's rows
+    cuts: np.ndarray  # where each of these phrases begins in `order`, and where the last ends
+    examples: np.ndarray  # for each of these phrases, a window that has it, and its length
+    windows: np.ndarray
 
 
 class Sorter:
     """
     Args:
-        batches: the occurrences of each chunk of the store.
-        frequencies: of each side's words.
+        find: the occurrences of a chunk, given its source and target windows.
         memory: gigabytes.
     """
 
@@ -38,91 +55,99 @@ class Sorter:
         database: duckdb.DuckDBPyConnection,
         store: Store,
         packing: Packing,
-        batches: Iterable[Rows],
-        frequencies: list[np.ndarray],
+        find: Callable[[Chunk, Windows, Windows], Occurrences],
         memory: float,
     ) -> None:
-        self._database, self._folder, self._packing, self._frequencies = database, store.folder, packing, frequencies
-        self._source, self._target = ([f"{side}{at}" for at in range(packing.phrase_columns)] for side in "st")
-        self._keys = [*self._source, *self._target, *(f"links{at}" for at in range(packing.link_columns))]
-        self._names = [*self._keys, "weight", "lex_s", "lex_t", "total"]
-        batches = iter(batches)
-        first = next(batches)
-        expected_bytes = len(store) * first[0].shape[1] * len(self._names) * _BYTES_FOR_A_COLUMN
-        self._parts = min(_MOST_PARTS, max(1, math.ceil(expected_bytes / (memory * 1e9))))
-        self._by_target = self._split(chain([first], batches), 1)
-        self.rows = sum(part.rows for part in self._by_target)
-
-    def __iter__(self) -> Iterator[pyarrow.Table]:
-        """Sorted runs that hold whole source phrases. They can be read once."""
-        if self._parts == 1:
-            parts: Iterable[duckdb.DuckDBPyRelation] = map(self._with_totals, self._by_target)
-        else:
-            parts = map(self._scan, self._consumed(self._split(self._counted(), 0)))
-        for part in parts:
-            yield from _whole_groups(part.order(", ".join(self._keys)).to_arrow_reader(_ROWS), len(self._source))
-
-    def arrays(self, rows: pyarrow.Table) -> Rows:
-        return _stacked(rows.columns[: len(self._keys)]), _stacked(rows.columns[len(self._keys) :])
-
-    def _split(self, batches: Iterable[Rows], side: int) -> list[Spool]:
-        """Files of about equal size, in the order of this side's first words."""
-        frequencies = self._frequencies[side]
-        part_of_word = ((frequencies.cumsum() - frequencies) * self._parts // (frequencies.sum() + 1)).astype(np.uint8)
-
-        def cut(rows: Rows) -> list[Rows]:
-            if self._parts == 1:
-                return [rows]
-            parts = part_of_word[rows[0][side * len(self._source)] >> np.uint64(64 - self._packing.bits)]
-            ends = np.bincount(parts, minlength=self._parts).cumsum()[:-1]
-            return [(rows[0].take(at, 1), rows[1].take(at, 1)) for at in np.split(parts.argsort(kind="stable"), ends)]
-
-        spools = [Spool(self._folder / f"occurrences-{side}-{part}") for part in range(self._parts)]
-        for pieces in ordered_map(cut, batches, available_cores()):
-            for spool, piece in zip(spools, pieces):
-                if piece[0].size:
-                    spool.append(piece)
-        return [spool for spool in spools if spool.rows]
-
-    def _counted(self) -> Iterator[Rows]:
-        for part in self._consumed(progress_bar("counting", self._by_target, unit=" parts")):
-            for batch in self._with_totals(part).to_arrow_reader(4 * _ROWS):
-                yield self.arrays(pyarrow.table(batch))
-
-    def _with_totals(self, part: Spool) -> duckdb.DuckDBPyRelation:
-        target = ", ".join(self._target)
-        self._scan(part)
-        self._database.execute(
-            f"""CREATE OR REPLACE TEMP TABLE targets AS
-            SELECT {target}, sum(weight)::FLOAT AS total FROM occurrences GROUP BY ALL"""
+        self._database, self._packing, self._memory = database, packing, memory
+        parts = min(_MOST_PARTS, 1 + store.size // _PART_WORDS)
+        self._sources, self._targets, self._answers = (
+            spools(store.folder, name, parts) for name in ("sources", "targets", "answers")
         )
-        self._scan(part)
-        return self._database.sql(f"SELECT occurrences.*, total FROM occurrences JOIN targets USING ({target})")
+        self._questions, self._totals = (spools(store.folder, name, len(store)) for name in ("questions", "totals"))
+        self._extract(store, find)
+        self._count_targets()
+        self._hand_back()
 
-    def _scan(self, part: Spool) -> duckdb.DuckDBPyRelation:
-        columns = (dict(zip(self._names, [*packed, *scores])) for packed, scores in part)
-        register(self._database, "occurrences", columns)
-        return self._database.sql("FROM occurrences")
+    def _extract(self, store: Store, find: Callable[[Chunk, Windows, Windows], Occurrences]) -> None:
+        count = len(self._sources)
+        sides = [Parts(sample, count, self._packing, side) for side, sample in enumerate(store.neighbours())]
 
-    @staticmethod
-    def _consumed(parts: Iterable[Spool]) -> Iterator[Spool]:
-        for part in parts:
-            yield part
-            part.path.unlink()
+        def extract(chunk: Chunk) -> tuple[Windows, Windows, Occurrences, np.ndarray]:
+            source, target = (parts.windows(chunk) for parts in sides)
+            found, shape = find(chunk, source, target), (len(target.firsts), self._packing.max_length)
+            sums = _sums(found.target_phrases, found.rows.view(np.float32)[:, WEIGHT], shape[0] * shape[1])
+            return source, target, found, sums.reshape(shape)
+
+        results = ordered_map(extract, progress_bar("extracting", store, unit=" batches"), available_cores())
+        self.rows = 0
+        for (source, target, found, sums), questions in zip(results, self._questions):
+            cuts = np.append(0, found.counts.cumsum(dtype=np.int64))[source.cuts]
+            windows = (source.packed, source.cuts), (found.counts, source.cuts)
+            deal(self._sources, *windows, (found.rows, cuts), (found.source_lengths, cuts))
+            deal(self._targets, (target.packed, target.cuts), (sums, target.cuts))
+            questions.append([found.target_phrases, cuts])
+            self.rows += len(found.rows)
+
+    def _count_targets(self) -> None:
+        def count(part: int) -> tuple[np.ndarray, np.ndarray, int]:
+            windows, weights = self._targets[part].take_all()
+            ranks, examples = rank_phrases(self._database, windows, self._packing, 1)
+            return ranks, _sums(ranks.ravel(), weights.ravel(), len(examples)).take(ranks), len(examples)
+
+        earlier = np.int64(0)
+        for (ranks, totals, distinct), part in zip(self._map_parts(count, self._targets), self._targets):
+            cuts = np.cumsum([0, *(lengths[0] for lengths in part.lengths)])
+            deal(self._totals, (ranks + earlier, cuts), (totals, cuts))
+            earlier += distinct
+        self._free_bits = 63 - int(earlier).bit_length()
+
+    def _hand_back(self) -> None:
+        def look_up(chunk: int) -> list[tuple[np.ndarray, np.ndarray]]:
+            wanted, cuts = self._questions[chunk].take_all()
+            return [(array.take(wanted), cuts) for array in self._totals[chunk].take_all()]
+
+        for answers in ordered_map(look_up, range(len(self._totals)), available_cores()):
+            deal(self._answers, *answers)
+
+    def __iter__(self) -> Iterator[Run]:
+        """It can be read once."""
+        for part in self._map_parts(self._sort, self._sources):
+            starts = np.searchsorted(part.cuts, np.arange(0, len(part.rows), _RUN_ROWS))
+            for start, stop in pairwise(sorted({*starts.tolist(), len(part.examples)})):
+                yield part._replace(cuts=part.cuts[start : stop + 1], examples=part.examples[start:stop])
+
+    def _sort(self, part: int) -> Run:
+        windows, counts, rows, lengths = self._sources[part].take_all()
+        by_target, rows.view(np.float32)[:, TARGET_TOTAL] = self._answers[part].take_all()
+        if (bits := len(rows).bit_length()) > min(self._free_bits, 31):
+            raise InputError("the corpus has too many phrases for one table; lower --max-length, or split it")
+        by_target <<= bits
+        by_target |= np.arange(len(rows))
+        by_target.sort()
+        by_target &= (1 << bits) - 1
+        ranks, examples = rank_phrases(self._database, windows, self._packing, 0)
+        order, cuts = grouped(_source_ranks(ranks, counts, lengths).take(by_target), len(examples))
+        return Run(rows, by_target.take(order), cuts, examples, windows)
+
+    def _map_parts(self, function: Callable[[int], Result], parts: list[Spool]) -> Iterator[Result]:
+        fitting = self._memory * 1e9 * len(parts) / (1 + _COPIES_IN_FLIGHT * sum(part.bytes for part in parts))
+        return ordered_map(function, range(len(parts)), int(min(available_cores(), fitting)))
 
 
-def _whole_groups(reader: pyarrow.RecordBatchReader, source_columns: int) -> Iterator[pyarrow.Table]:
-    """Re-cut sorted batches so that no source phrase is split between two."""
-    waiting: list[pyarrow.RecordBatch] = []
-    for batch in reader:
-        sources = [column.to_numpy() for column in batch.columns[:source_columns]]
-        if last_group := int(np.all([column == column[-1] for column in sources], 0).argmax()):
-            yield pyarrow.Table.from_batches([*waiting, batch[:last_group]])
-            waiting = []
-        waiting.append(batch[last_group:])
-    if waiting:
-        yield pyarrow.Table.from_batches(waiting)
+@kernel
+def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """`np.bincount`, without its conversions and the GIL."""
+    sums = np.zeros(count)
+    for index in range(len(groups)):
+        sums[groups[index]] += values[index]
+    return sums.astype(np.float32)
 
 
-def _stacked(columns: list[pyarrow.ChunkedArray]) -> np.ndarray:
-    return np.concatenate([chunk.to_numpy() for column in columns for chunk in column.chunks]).reshape(len(columns), -1)
+@kernel
+def _source_ranks(ranks: np.ndarray, counts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    found, row = np.empty(len(lengths), np.uint32), 0
+    for window in range(len(counts)):
+        for _ in range(counts[window]):
+            found[row] = ranks[window, lengths[row] - 1]
+            row += 1
+    return found

@@ -3,27 +3,29 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..matrices import Matrices, chosen_cells
-from ..spelling import sentence_lengths
 from ..words import WordPair
-from .database import Spool
+from .spools import Spool
+from .tokens import Tokens, tokens
 
 SEPARATOR = "|||"
 _LEAST_WEIGHT = 0.01  # without a floor, the many tiny cells of a long sentence would shrink every count
+_SAMPLE = 100_000
 _UNSAFE = re.compile(r"[|\x00-\x20]")
 
 
 class Linked(NamedTuple):
     """A batch of pairs with their links."""
 
-    pairs: Sequence[WordPair]
-    cells: np.ndarray  # (links, 2)
+    source: Tokens
+    target: Tokens
+    cells: np.ndarray  # (links, 2), sorted within each pair
     starts: np.ndarray  # (pairs + 1,) where each pair's links begin
     weights: np.ndarray
 
@@ -31,17 +33,17 @@ class Linked(NamedTuple):
     def from_matrices(cls, pairs: Sequence[WordPair], matrices: Matrices, hard: np.ndarray | None = None) -> "Linked":
         kept = matrices.values >= _LEAST_WEIGHT if hard is None else hard
         cells, starts = chosen_cells(matrices.shapes, kept)
-        return cls(pairs, cells, starts, matrices.values[kept] if hard is None else np.ones(len(cells), np.float32))
+        weights = matrices.values[kept] if hard is None else np.ones(len(cells), np.float32)
+        return cls(*tokens(pairs), cells, starts, weights)
 
 
 class Chunk(NamedTuple):
-    """`Linked`, with ids for the words."""
+    """Some pairs, with ids for the words."""
 
     shapes: np.ndarray
     source: np.ndarray
     target: np.ndarray
-    cells: np.ndarray
-    starts: np.ndarray
+    cells: np.ndarray  # (links, 2) indices into `source` and `target`, sorted
     weights: np.ndarray
 
 
@@ -53,19 +55,21 @@ def escape(word: str) -> str:
 class Store:
     """Ids follow the order in which a Moses table is sorted, where ` |||` ends a phrase.
 
-    That has an id too, in `ends`, which also stands for NULL.
+    That has an id too, in `ends`, which also stands for NULL. `size` counts the source words.
     """
 
     def __init__(self, batches: Iterable[Linked], folder: Path) -> None:
         arrival = [defaultdict(count(1).__next__) for _ in range(2)]  # type: ignore[var-annotated]
-
-        def ids(batch: Linked, side: int) -> np.ndarray:
-            words = chain.from_iterable(pair[side] for pair in batch.pairs)
-            return np.fromiter(map(arrival[side].__getitem__, words), np.int32)
-
-        self.folder, self._chunks = folder, Spool(folder / "corpus")
+        self.folder, self._chunks, self.size = folder, Spool(folder / "corpus"), 0
         for batch in batches:
-            self._chunks.append(Chunk(sentence_lengths(batch.pairs), ids(batch, 0), ids(batch, 1), *batch[1:]))
+            shapes = np.stack([batch.source.lengths, batch.target.lengths], 1)
+            cells = batch.cells + np.repeat(shapes.cumsum(0) - shapes, np.diff(batch.starts), 0)
+            source, target = (
+                np.fromiter(map(ids.__getitem__, side.spellings), np.int32).take(side.picks)
+                for ids, side in zip(arrival, batch[:2])
+            )
+            self._chunks.append(Chunk(shapes, source, target, cells.astype(np.int32), batch.weights))
+            self.size += len(source)
         self.words: list[list[str]] = []  # as written
         self.escaped: list[list[bytes]] = []
         self.ends: list[int] = []
@@ -80,9 +84,17 @@ class Store:
             self.words.append([written[text] for text in ordered])
             self.ends.append(ranks[texts[0]])
 
+    def neighbours(self) -> list[np.ndarray]:
+        """For each side, an even sample of (n, 2) ids that follow one another. It is never empty."""
+        step, samples = 1 + self.size // _SAMPLE, [[np.zeros((1, 2), np.int32)] for _ in range(2)]
+        for chunk in self:
+            for sample, ids in zip(samples, (chunk.source, chunk.target)):
+                sample.append(np.stack([ids[:-1:step], ids[1::step]], 1))
+        return list(map(np.concatenate, samples))
+
     def __len__(self) -> int:
         return len(self._chunks)
 
     def __iter__(self) -> Iterator[Chunk]:
         for chunk in map(Chunk._make, self._chunks):
-            yield chunk._replace(source=self._ranks[0][chunk.source], target=self._ranks[1][chunk.target])
+            yield chunk._replace(source=self._ranks[0].take(chunk.source), target=self._ranks[1].take(chunk.target))

@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, TypeVar
 
 import duckdb
 import numpy as np
-import pyarrow
 
 from ..errors import InputError
 from ..progress import progress_bar
 from ..threads import available_cores, ordered_map
 from .database import workspace
-from .extract import Packing, extract
-from .merge import merge
+from .extract import Occurrences, extract
+from .merge import Entries, merge
 from .moses import Texts, write_table
-from .sorting import Rows, Sorter
+from .packing import Packing
+from .sorting import Run, Sorter
 from .store import Chunk, Linked, Store
-from .word_counts import WordCounts, count_words, word_links
+from .windows import Windows
+from .word_counts import Lookup, WordCounts, count_words
 
 Result = TypeVar("Result")
 _LONGEST_PHRASE = 20
@@ -50,13 +51,6 @@ class PhraseOptions:
             raise InputError("min_fraction must be from 0.001 to 1, top_k at least 1, and memory from 0.1 GB")
 
 
-class Entries(NamedTuple):
-    packed: np.ndarray
-    chosen: np.ndarray
-    numbers: np.ndarray
-    packing: Packing
-
-
 def write_phrase_table(batches: Iterable[Linked], file: IO[bytes], options: PhraseOptions) -> int:
     """Write a sorted Moses table, and return the number of its lines."""
     lines = 0
@@ -65,7 +59,7 @@ def write_phrase_table(batches: Iterable[Linked], file: IO[bytes], options: Phra
         texts = Texts.make(*store.escaped)
 
         def render(entries: Entries) -> tuple[np.ndarray, int]:
-            return write_table(*entries, texts), len(entries.chosen)
+            return write_table(entries, texts), len(entries.packed)
 
         for text, count in map_entries(store, count_words(store, database), database, options, render):
             file.write(text.data)
@@ -81,26 +75,17 @@ def map_entries(
     function: Callable[[Entries], Result],
 ) -> Iterator[Result]:
     """What `function` makes of each run of entries, in the order of the table."""
-    packing = Packing.make(options.max_length, max(map(len, store.words)), store.ends)
-
-    def find(chunk: Chunk) -> Rows:
-        found = np.searchsorted(words.keys, word_links(chunk, *store.ends)[0]).clip(max=len(words.keys) - 1)
-        return extract(
-            chunk, packing, options.min_fraction, words.source_given_target[found], words.target_given_source[found]
-        )
-
     if not len(words.keys):
         return
-    chunks = progress_bar("extracting", store, unit=" batches")
-    frequencies = [np.bincount(ids, words.counts * (ids != null)) for ids, null in zip(words.ids, store.ends)]
-    found = ordered_map(find, chunks, available_cores())
-    occurrences = Sorter(database, store, packing, found, frequencies, options.memory)
+    packing, look_up = Packing.make(options.max_length, max(map(len, store.words)), store.ends), Lookup(words, store)
 
-    def finish(rows: pyarrow.Table) -> tuple[Result, int]:
-        packed, scores = occurrences.arrays(rows)
-        chosen, numbers = merge(packed, scores, packing, float(options.min_count), options.top_k or 0)
-        return function(Entries(packed, chosen, numbers, packing)), len(rows)
+    def find(chunk: Chunk, sources: Windows, targets: Windows) -> Occurrences:
+        return extract(chunk, sources, targets, look_up(chunk), packing, float(options.min_fraction))
 
+    def finish(run: Run) -> tuple[Result, int]:
+        return function(merge(run, packing, options.min_count, options.top_k)), int(run.cuts[-1] - run.cuts[0])
+
+    occurrences = Sorter(database, store, packing, find, options.memory)
     with progress_bar("sorting and writing", unit=" occurrences", total=occurrences.rows) as bar:
         for result, count in ordered_map(finish, occurrences, available_cores()):
             yield result

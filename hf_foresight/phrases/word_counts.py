@@ -6,7 +6,8 @@ import duckdb
 import numpy as np
 
 from ..compiled import kernel
-from .database import register
+from ..threads import available_cores, ordered_map
+from .database import query
 from .store import Chunk, Store
 
 
@@ -23,11 +24,25 @@ class WordCounts(NamedTuple):
         return self.keys >> 32, self.keys & 0xFFFFFFFF
 
 
+class Probabilities(NamedTuple):
+    """Those of each link of a chunk, and of each of its words."""
+
+    source_given_target: np.ndarray
+    target_given_source: np.ndarray
+    source_given_null: np.ndarray
+    target_given_null: np.ndarray
+
+
 def count_words(store: Store, database: duckdb.DuckDBPyConnection) -> WordCounts:
-    keys, counts = np.zeros(0, np.int64), np.zeros(0)
-    if register(database, "links", (dict(zip(("pair", "weight"), word_links(chunk, *store.ends))) for chunk in store)):
-        query = "SELECT pair, sum(weight) FROM links WHERE weight > 0 GROUP BY pair ORDER BY pair"
-        keys, counts = database.execute(query).fetchnumpy().values()  # type: ignore[assignment]
+    def add(chunk: Chunk) -> None:
+        pair, weight = _word_links(chunk, *store.ends)
+        query(database, "INSERT INTO links FROM given", pair=pair, weight=weight)
+
+    database.execute("CREATE TABLE links (pair BIGINT, weight DOUBLE)")
+    for _ in ordered_map(add, store, available_cores()):
+        pass
+    keys, counts = query(database, "SELECT pair, sum(weight) FROM links GROUP BY pair ORDER BY pair")
+    database.execute("DROP TABLE links")
     source, target = keys >> 32, keys & 0xFFFFFFFF
     return WordCounts(
         keys, counts, counts / np.bincount(target, counts)[target], counts / np.bincount(source, counts)[source]
@@ -35,8 +50,8 @@ def count_words(store: Store, database: duckdb.DuckDBPyConnection) -> WordCounts
 
 
 @kernel
-def word_links(chunk: Chunk, null_source: int, null_target: int) -> tuple[np.ndarray, np.ndarray]:
-    """Keys and weights: of each link, then of each source word and each target word with NULL.
+def _word_links(chunk: Chunk, null_source: int, null_target: int) -> tuple[np.ndarray, np.ndarray]:
+    """Keys and weights: of each link, then of the source words and the target words with NULL.
 
     NULL gets the probability that none of the word's links holds.
     """
@@ -47,12 +62,49 @@ def word_links(chunk: Chunk, null_source: int, null_target: int) -> tuple[np.nda
         keys[links + word] = np.int64(chunk.source[word]) << 32 | null_target
     for word in range(len(chunk.target)):
         keys[links + sources + word] = null_source << 32 | chunk.target[word]
-    first_source = first_target = 0
-    for pair in range(len(chunk.shapes)):
-        for link in range(chunk.starts[pair], chunk.starts[pair + 1]):
-            source, target = first_source + chunk.cells[link, 0], first_target + chunk.cells[link, 1]
-            keys[link], weights[link] = np.int64(chunk.source[source]) << 32 | chunk.target[target], chunk.weights[link]
-            weights[links + source] *= 1 - weights[link]
-            weights[links + sources + target] *= 1 - weights[link]
-        first_source, first_target = first_source + chunk.shapes[pair, 0], first_target + chunk.shapes[pair, 1]
-    return keys, weights
+    for link in range(links):
+        source, target = chunk.cells[link, 0], chunk.cells[link, 1]
+        keys[link], weights[link] = np.int64(chunk.source[source]) << 32 | chunk.target[target], chunk.weights[link]
+        weights[links + source] *= 1 - weights[link]
+        weights[links + sources + target] *= 1 - weights[link]
+    kept = 0
+    for at in range(len(keys)):
+        keys[kept], weights[kept] = keys[at], weights[at]
+        kept += weights[at] > 0
+    return keys[:kept], weights[:kept]
+
+
+class Lookup:
+    """Finds the probabilities of a chunk."""
+
+    def __init__(self, words: WordCounts, store: Store) -> None:
+        self._words, ids, self._given_null = words, words.ids, []
+        self._starts = np.searchsorted(ids[0], np.arange(len(store.words[0]) + 1))
+        for side, given in enumerate((words.source_given_target, words.target_given_source)):
+            unlinked = ids[1 - side] == store.ends[1 - side]
+            self._given_null.append(np.zeros(len(store.words[side])))
+            self._given_null[side][ids[side][unlinked]] = given[unlinked]
+
+    def __call__(self, chunk: Chunk) -> Probabilities:
+        found = _find_links(chunk, self._words.keys, self._starts)
+        return Probabilities(
+            self._words.source_given_target.take(found),
+            self._words.target_given_source.take(found),
+            self._given_null[0].take(chunk.source),
+            self._given_null[1].take(chunk.target),
+        )
+
+
+@kernel
+def _find_links(chunk: Chunk, keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The index of each link's key, by bisection without a branch to mispredict."""
+    found = np.empty(len(chunk.cells), np.int64)
+    for link in range(len(found)):
+        source = chunk.source[chunk.cells[link, 0]]
+        key = np.int64(source) << 32 | chunk.target[chunk.cells[link, 1]]
+        at, size = starts[source], starts[source + 1] - starts[source]
+        while size > 1:
+            half = size >> 1
+            at, size = at + half * (keys[at + half] <= key), size - half
+        found[link] = at
+    return found

@@ -1,0 +1,142 @@
+"""A window is the longest phrase that starts at a word, and stands for all that start there.
+
+A corpus has several times fewer windows than phrases, so DuckDB sorts the windows, and the phrases' order follows.
+"""
+
+from typing import NamedTuple
+
+import duckdb
+import numpy as np
+
+from ..compiled import kernel
+from .database import sort_order
+from .packing import Packing, pack, word_at, word_places
+from .store import Chunk
+
+
+class Windows(NamedTuple):
+    """Those of one side of a chunk, part by part."""
+
+    firsts: np.ndarray  # the index of the first word
+    shortest: np.ndarray  # the lengths that a window stands for
+    longest: np.ndarray
+    packed: np.ndarray
+    cuts: np.ndarray  # where each part begins, and where the last ends
+
+
+class Parts:
+    """Ranges of one side's phrases, in the table's order and of about equal size.
+
+    They are cut between first words, except that a word too frequent for one part is cut between the words after it.
+    Such a word has a second window for itself alone, since all its occurrences must meet in one part.
+
+    Args:
+        sample: (n, 2) ids of neighbouring words.
+    """
+
+    def __init__(self, sample: np.ndarray, count: int, packing: Packing, side: int) -> None:
+        self.count, self._packing, self._side = count, packing, side
+        keys = np.sort(sample[:, 0].astype(np.int64) << 32 | sample[:, 1])[np.arange(1, count) * len(sample) // count]
+        self._is_cut = np.bincount(keys >> 32, minlength=1 << packing.bits) > 1
+        self._bounds = np.where(self._is_cut[keys >> 32], keys, keys >> 32 << 32)
+        self._first_part = np.searchsorted(self._bounds, np.arange(len(self._is_cut)) << 32, "right")
+
+    def windows(self, chunk: Chunk) -> Windows:
+        ids, end = (chunk.source, chunk.target)[self._side], self._packing.ends[self._side]
+        lengths = chunk.shapes[:, self._side].copy()
+        table = _list_windows(ids, lengths, self._packing.max_length, end, self._is_cut, self._first_part, self._bounds)
+        order, cuts = grouped(table[3], self.count)
+        firsts, shortest, longest = table[:3].take(order, 1)
+        return Windows(firsts, shortest, longest, pack(ids, firsts, longest, self._packing, self._side), cuts)
+
+
+@kernel
+def _list_windows(
+    ids: np.ndarray,
+    lengths: np.ndarray,
+    max_length: int,
+    end: int,
+    is_cut: np.ndarray,
+    first_part: np.ndarray,
+    bounds: np.ndarray,
+) -> np.ndarray:
+    """(4, windows): the first word, the shortest and the longest length, and the part."""
+    table, row, stop = np.empty((4, 2 * len(ids)), np.uint32), 0, 0
+    for length in lengths:
+        stop += length
+        for first in range(stop - length, stop):
+            word, longest = ids[first], min(max_length, stop - first)
+            for shortest in range(1, min(longest, 1 + is_cut[word]) + 1):
+                is_alone, part = is_cut[word] and shortest == 1, first_part[word]
+                key = np.int64(word) << 32 | (ids[first + 1] if shortest > 1 else end)
+                while part < len(bounds) and bounds[part] <= key:
+                    part += 1
+                table[0, row], table[1, row], table[2, row] = first, shortest, 1 if is_alone else longest
+                table[3, row] = part
+                row += 1
+    return table[:, :row].copy()
+
+
+@kernel
+def grouped(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The indices by group, in their own order within each; and where each group begins, and the last ends."""
+    cuts, order = np.zeros(count + 2, np.int64), np.empty(len(groups), np.uint32)
+    for index in range(len(groups)):
+        cuts[groups[index] + 2] += 1
+    for group in range(count):
+        cuts[group + 2] += cuts[group + 1]
+    for index in range(len(groups)):
+        order[cuts[groups[index] + 1]] = index
+        cuts[groups[index] + 1] += 1
+    return order, cuts[:-1]
+
+
+def rank_phrases(
+    database: duckdb.DuckDBPyConnection, packed: np.ndarray, packing: Packing, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct phrases of these windows in the table's order.
+
+    Returns the rank at (window, length - 1); and for each rank, a window that has the phrase, and its length.
+    """
+    order = sort_order(database, packed)
+    return _rank(packed.take(order, 0), order, packing, side)
+
+
+@kernel
+def _rank(packed: np.ndarray, order: np.ndarray, packing: Packing, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Walks the tree of prefixes. A phrase comes before its continuations past the end id, and after the others."""
+    size, end, places = packing.max_length, packing.ends[side], word_places(packing)
+    nodes, rank_of = np.empty((len(order), size), np.uint32), np.empty(len(order) * size + 1, np.uint32)
+    examples = np.empty((len(order) * size, 2), np.uint32)
+    path, words = np.zeros(size, np.uint32), np.empty(size, np.int64)
+    is_due = np.zeros(size, np.bool_)
+    depth = opened = ranked = 0
+    for row in range(len(order) + 1):
+        shared = 0
+        while row < len(order) and shared < depth:
+            if word_at(packed, row, 0, shared, places, packing.bits) != words[shared]:
+                break
+            shared += 1
+        for level in range(depth - 1, shared - 1, -1):
+            if is_due[level]:
+                rank_of[path[level]], examples[ranked, 0], examples[ranked, 1] = ranked, order[row - 1], level + 1
+                ranked += 1
+        if row == len(order):
+            break
+        depth = shared
+        while depth < size:
+            word = word_at(packed, row, 0, depth, places, packing.bits)
+            if word == end:
+                break
+            if word > end and depth and is_due[depth - 1]:
+                rank_of[path[depth - 1]], examples[ranked, 0], examples[ranked, 1] = ranked, order[row], depth
+                is_due[depth - 1] = False
+                ranked += 1
+            path[depth], words[depth], is_due[depth] = opened, word, True
+            depth, opened = depth + 1, opened + 1
+        for level in range(size):
+            nodes[order[row], level] = path[level]
+    for row in range(len(nodes)):
+        for level in range(size):
+            nodes[row, level] = rank_of[nodes[row, level]]
+    return nodes, examples[:ranked]
