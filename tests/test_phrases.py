@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from toy import LEXICON, make_gold
 
 from hf_foresight import Aligner, InputError, build_lexicon, extract_phrases, load_bitext
-from hf_foresight.phrases import api, sorting
+from hf_foresight.phrases import api, sorting, store
 from hf_foresight.phrases.moses import _write_number
 from hf_foresight.phrases.tokens import tokens
 from hf_foresight.words import split_tokens
@@ -57,9 +57,10 @@ def test_a_table_made_in_parts_has_the_counts_and_order_of_a_plain_one(tmp_path,
         [cell for cell in np.ndindex(*map(len, pair)) if generator.random() < (0.6 if cell[0] == cell[1] else 0.02)]
         for pair in pairs
     ]
-    monkeypatch.setattr(sorting, "_PART_WORDS", 20)
+    monkeypatch.setattr(store, "_LEAST_CHUNK", 20)
+    monkeypatch.setattr(store, "_PIECE", 1)
     monkeypatch.setattr(sorting, "_RUN_ROWS", 40)
-    monkeypatch.setattr(api, "_BATCH_PAIRS", 17)
+    monkeypatch.setattr(api, "_BATCH_PAIRS", 2)
     lines = extract_phrases(pairs, tmp_path / "table", links=links, max_length=longest)
     counts = collections.Counter(
         key for pair, cells in zip(pairs, links) for key in consistent_pairs(*pair, cells, longest)
@@ -215,7 +216,8 @@ def test_a_corpus_sorted_in_parts_gives_the_same_table(tmp_path, monkeypatch, lo
     rows = make_gold(1200, seed=5)
     links = [row["sure"] for row in rows]
     extract_phrases(rows, tmp_path / "whole", links=links, max_length=longest)
-    monkeypatch.setattr(sorting, "_PART_WORDS", 100)
+    monkeypatch.setattr(store, "_LEAST_CHUNK", 100)
+    monkeypatch.setattr(store, "_PIECE", 10)
     monkeypatch.setattr(sorting, "_RUN_ROWS", 500)
     monkeypatch.setattr(api, "_BATCH_PAIRS", 170)
     extract_phrases(rows, tmp_path / "parts", links=links, max_length=longest)

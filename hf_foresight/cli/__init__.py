@@ -1,6 +1,7 @@
 """The `hf-foresight` command. Each subcommand's module imports its heavy parts only when it runs."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import logging
@@ -47,6 +48,7 @@ def report_errors(run: Callable[[], object]) -> int:
     logger.addHandler(notes)
     logger.setLevel(logging.INFO if rank() == 0 else logging.ERROR)
     gc.set_threshold(100_000)  # batches are many small lists without cycles, which the collector would scan in vain
+    atexit.register(gc.freeze)  # so that Python does not collect all that numba and torch imported before it ends
     try:
         run()
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted

@@ -20,7 +20,7 @@ TARGET_COLUMN = 2
 
 _CERTAIN = 1024.0  # the cost of p = 1: exp(-1024) is exactly 0, and sums of it stay exact
 _LEAST_LEXICAL = 1e-37  # decoders take its logarithm
-_USUAL_OCCURRENCES = 10  # of a window
+_USUAL_OCCURRENCES = 16  # of a window, at most
 
 # Indices are unsigned, which spares numba's test for a negative one.
 _LINK = np.dtype(

@@ -10,7 +10,7 @@ They wait on disk, and go through DuckDB in parts, which is faster than to let i
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import duckdb
 import numpy as np
@@ -21,16 +21,12 @@ from ..progress import progress_bar
 from ..threads import available_cores, ordered_map
 from .extract import TARGET_TOTAL, WEIGHT, Occurrences
 from .packing import Packing
-from .spools import Spool, deal, spools
+from .spools import deal, spools
 from .store import Chunk, Store
 from .windows import Parts, Windows, grouped, rank_phrases
 
-Result = TypeVar("Result")
-
-_PART_WORDS = 60_000  # so that a part's occurrences stay in the cache
-_MOST_PARTS = 256
-_RUN_ROWS = 30_000
-_COPIES_IN_FLIGHT = 4  # for each thread: a part at work, with its ranks, and two that wait
+_RUN_ROWS = 8000  # so that their text stays in the cache
+_BYTES_FOR_A_PHRASE = 240  # that a thread holds, in the chunk or part at work and in two that wait
 
 
 class Run(NamedTuple):
@@ -58,8 +54,9 @@ class Sorter:
         find: Callable[[Chunk, Windows, Windows], Occurrences],
         memory: float,
     ) -> None:
-        self._database, self._packing, self._memory = database, packing, memory
-        parts = min(_MOST_PARTS, 1 + store.size // _PART_WORDS)
+        self._database, self._packing, parts = database, packing, 1 + store.size // store.chunk_words
+        fitting = int(memory * 1e9 / (store.chunk_words * packing.max_length * _BYTES_FOR_A_PHRASE))
+        self._threads = min(available_cores(), max(2, fitting))
         self._sources, self._targets, self._answers = (
             spools(store.folder, name, parts) for name in ("sources", "targets", "answers")
         )
@@ -78,7 +75,7 @@ class Sorter:
             sums = _sums(found.target_phrases, found.rows.view(np.float32)[:, WEIGHT], shape[0] * shape[1])
             return source, target, found, sums.reshape(shape)
 
-        results = ordered_map(extract, progress_bar("extracting", store, unit=" batches"), available_cores())
+        results = ordered_map(extract, progress_bar("extracting", store, unit=" batches"), self._threads)
         self.rows = 0
         for (source, target, found, sums), questions in zip(results, self._questions):
             cuts = np.append(0, found.counts.cumsum(dtype=np.int64))[source.cuts]
@@ -95,7 +92,8 @@ class Sorter:
             return ranks, _sums(ranks.ravel(), weights.ravel(), len(examples)).take(ranks), len(examples)
 
         earlier = np.int64(0)
-        for (ranks, totals, distinct), part in zip(self._map_parts(count, self._targets), self._targets):
+        results = ordered_map(count, progress_bar("counting", range(len(self._targets)), unit=" parts"), self._threads)
+        for (ranks, totals, distinct), part in zip(results, self._targets):
             cuts = np.cumsum([0, *(lengths[0] for lengths in part.lengths)])
             deal(self._totals, (ranks + earlier, cuts), (totals, cuts))
             earlier += distinct
@@ -106,12 +104,12 @@ class Sorter:
             wanted, cuts = self._questions[chunk].take_all()
             return [(array.take(wanted), cuts) for array in self._totals[chunk].take_all()]
 
-        for answers in ordered_map(look_up, range(len(self._totals)), available_cores()):
+        for answers in ordered_map(look_up, range(len(self._totals)), self._threads):
             deal(self._answers, *answers)
 
     def __iter__(self) -> Iterator[Run]:
         """It can be read once."""
-        for part in self._map_parts(self._sort, self._sources):
+        for part in ordered_map(self._sort, range(len(self._sources)), self._threads):
             starts = np.searchsorted(part.cuts, np.arange(0, len(part.rows), _RUN_ROWS))
             for start, stop in pairwise(sorted({*starts.tolist(), len(part.examples)})):
                 yield part._replace(cuts=part.cuts[start : stop + 1], examples=part.examples[start:stop])
@@ -128,10 +126,6 @@ class Sorter:
         ranks, examples = rank_phrases(self._database, windows, self._packing, 0)
         order, cuts = grouped(_source_ranks(ranks, counts, lengths).take(by_target), len(examples))
         return Run(rows, by_target.take(order), cuts, examples, windows)
-
-    def _map_parts(self, function: Callable[[int], Result], parts: list[Spool]) -> Iterator[Result]:
-        fitting = self._memory * 1e9 * len(parts) / (1 + _COPIES_IN_FLIGHT * sum(part.bytes for part in parts))
-        return ordered_map(function, range(len(parts)), int(min(available_cores(), fitting)))
 
 
 @kernel

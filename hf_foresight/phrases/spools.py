@@ -1,6 +1,6 @@
 """Arrays that wait on disk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,45 +12,36 @@ class Spool:
     """Tuples of arrays in a file. All tuples have arrays of the same kinds, which differ only in their lengths."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.bytes = path, 0
         self.lengths: list[list[int]] = []
+        self._path, self._starts = path, [0]
         self._kinds: list[tuple[tuple[int, ...], np.dtype]] = []
 
     def append(self, arrays: Sequence[np.ndarray]) -> None:
         try:
-            with open(self.path, "ab") as file:
+            with open(self._path, "ab") as file:
                 file.writelines(np.ascontiguousarray(array).data for array in arrays)
-                self.bytes = file.tell()
         except OSError as error:
-            raise InputError(f"{self.path.parent}: {error.strerror}; free the disk or set TMPDIR") from None
+            raise InputError(f"{self._path.parent}: {error.strerror}; free the disk or set TMPDIR") from None
         self.lengths.append(list(map(len, arrays)))
+        self._starts.append(self._starts[-1] + sum(array.nbytes for array in arrays))
         self._kinds = self._kinds or [(array.shape[1:], array.dtype) for array in arrays]
 
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    def __iter__(self) -> Iterator[list[np.ndarray]]:
-        if self.lengths:
-            with open(self.path, "rb") as file:
-                for lengths in self.lengths:
-                    arrays = self._empty(lengths)
-                    for array in arrays:
-                        file.readinto(array.data)
-                    yield arrays
-
-    def take_all(self) -> list[np.ndarray]:
-        """The arrays of each kind, joined. The file is deleted."""
-        stops = np.cumsum(self.lengths, 0).tolist()
-        arrays = self._empty(stops[-1])
-        with open(self.path, "rb") as file:
-            for item_stops, lengths in zip(stops, self.lengths):
-                for array, stop, length in zip(arrays, item_stops, lengths):
-                    file.readinto(array[stop - length : stop].data)
-        self.path.unlink()
+    def read(self, first: int, stop: int) -> list[np.ndarray]:
+        """These tuples' arrays of each kind, joined."""
+        ends = np.cumsum(self.lengths[first:stop], 0).tolist()
+        arrays = [np.empty((length, *shape), dtype) for length, (shape, dtype) in zip(ends[-1], self._kinds)]
+        with open(self._path, "rb") as file:
+            file.seek(self._starts[first])
+            for item_ends, lengths in zip(ends, self.lengths[first:stop]):
+                for array, end, length in zip(arrays, item_ends, lengths):
+                    file.readinto(array[end - length : end].data)
         return arrays
 
-    def _empty(self, lengths: list[int]) -> list[np.ndarray]:
-        return [np.empty((length, *shape), dtype) for length, (shape, dtype) in zip(lengths, self._kinds)]
+    def take_all(self) -> list[np.ndarray]:
+        """`read` them all, and delete the file."""
+        arrays = self.read(0, len(self.lengths))
+        self._path.unlink()
+        return arrays
 
 
 def spools(folder: Path, name: str, count: int) -> list[Spool]:

@@ -1,9 +1,10 @@
 """The corpus as word ids and sparse matrices, on disk, in batches."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from .tokens import Tokens, tokens
 SEPARATOR = "|||"
 _LEAST_WEIGHT = 0.01  # without a floor, the many tiny cells of a long sentence would shrink every count
 _SAMPLE = 100_000
+_LEAST_CHUNK = 60_000  # words
+_PIECE = 1000  # words that a chunk gives to each part, if there are as many parts as chunks
 _UNSAFE = re.compile(r"[|\x00-\x20]")
 
 
@@ -55,21 +58,27 @@ def escape(word: str) -> str:
 class Store:
     """Ids follow the order in which a Moses table is sorted, where ` |||` ends a phrase.
 
-    That has an id too, in `ends`, which also stands for NULL. `size` counts the source words.
+    That has an id too, in `ends`, which also stands for NULL.
+
+    `size` counts the words of the longer side. Chunks grow with its square root, so that neither they nor the number
+    of their pieces get out of hand.
     """
 
     def __init__(self, batches: Iterable[Linked], folder: Path) -> None:
         arrival = [defaultdict(count(1).__next__) for _ in range(2)]  # type: ignore[var-annotated]
-        self.folder, self._chunks, self.size = folder, Spool(folder / "corpus"), 0
+        self.folder, self._batches = folder, Spool(folder / "corpus")
         for batch in batches:
-            shapes = np.stack([batch.source.lengths, batch.target.lengths], 1)
-            cells = batch.cells + np.repeat(shapes.cumsum(0) - shapes, np.diff(batch.starts), 0)
             source, target = (
                 np.fromiter(map(ids.__getitem__, side.spellings), np.int32).take(side.picks)
-                for ids, side in zip(arrival, batch[:2])
+                for ids, side in zip(arrival, (batch.source, batch.target))
             )
-            self._chunks.append(Chunk(shapes, source, target, cells.astype(np.int32), batch.weights))
-            self.size += len(source)
+            shapes = np.stack([batch.source.lengths, batch.target.lengths], 1)
+            self._batches.append([source, target, shapes, np.diff(batch.starts), batch.cells, batch.weights])
+        sizes = np.array([max(lengths[:2]) for lengths in self._batches.lengths], np.int64)
+        self.size = int(sizes.sum())
+        self.chunk_words = max(_LEAST_CHUNK, math.isqrt(self.size * _PIECE))
+        firsts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // self.chunk_words, prepend=-1))
+        self._chunks = list(pairwise([*firsts.tolist(), len(sizes)]))
         self.words: list[list[str]] = []  # as written
         self.escaped: list[list[bytes]] = []
         self.ends: list[int] = []
@@ -96,5 +105,7 @@ class Store:
         return len(self._chunks)
 
     def __iter__(self) -> Iterator[Chunk]:
-        for chunk in map(Chunk._make, self._chunks):
-            yield chunk._replace(source=self._ranks[0].take(chunk.source), target=self._ranks[1].take(chunk.target))
+        for first, stop in self._chunks:
+            source, target, shapes, links, cells, weights = self._batches.read(first, stop)
+            cells += np.repeat((shapes.cumsum(0) - shapes).astype(np.int32), links, 0)
+            yield Chunk(shapes, self._ranks[0].take(source), self._ranks[1].take(target), cells, weights)
