@@ -1,6 +1,7 @@
 """Projection, filtering and phrase extraction, beside what people use for them today."""
 
 import collections
+import os
 import random
 
 import numpy as np
@@ -90,16 +91,19 @@ def extract(pattern, runs=1):
     corpus, links = write_corpus("corpus.txt", bitext_lines(pattern)), RUNS / "links"
     measure(*COMMAND, "train", "hmm", corpus, "-o", RUNS / "hmm", "--links-out", links)
     command = [*COMMAND, "phrases", corpus, "--links", links, "-o", RUNS / "table"]
-    seconds, peak = sorted(measure(*command) for _ in range(runs))[runs // 2]
-    row(pattern, seconds, peak, f"{(RUNS / 'table').stat().st_size / 1e9:.1f}")
-    (RUNS / "table").unlink()
+    results = []
+    for _ in range(runs):
+        os.sync()  # so that no run waits for an earlier one's files
+        results.append((*measure(*command), f"{(RUNS / 'table').stat().st_size / 1e9:.1f}"))
+        (RUNS / "table").unlink()
+    row(pattern, *sorted(results)[runs // 2])
     return corpus, links
 
 
 def phrases():
     header("Corpus", "Seconds", "Peak MB", "GB of table")
     extract("en-it.1k.txt")  # compiles the kernels
-    corpus, links = extract("en-fr.hansards.00.*", runs=3)
+    corpus, links = extract("en-fr.hansards.00.*", runs=5)
 
     def with_nltk():
         counts = collections.Counter()

@@ -7,6 +7,7 @@ import math
 import os
 import random
 import resource
+import threading
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from toy import LEXICON, make_gold
 
 from hf_foresight import Aligner, InputError, build_lexicon, extract_phrases, load_bitext
 from hf_foresight.phrases import api, sorting, store
+from hf_foresight.phrases.database import query, workspace
 from hf_foresight.phrases.moses import _write_number
 from hf_foresight.phrases.tokens import tokens
 from hf_foresight.words import split_tokens
@@ -209,6 +211,22 @@ def test_a_full_temporary_disk_is_named_and_leaves_no_table(toy, tmp_path, cli):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.name for path in tmp_path.iterdir()] == ["links"]
+
+
+def test_an_error_is_not_masked_by_a_thread_that_still_sorts():
+    started, released = threading.Event(), threading.Event()
+
+    def wait(value: int) -> int:
+        started.set()
+        return value + released.wait(60)
+
+    with pytest.raises(InputError, match="full"), workspace(0.1) as (database, _):
+        database.create_function("wait", wait, side_effects=True)
+        (thread := threading.Thread(target=query, args=(database, "SELECT wait(1)"))).start()
+        started.wait(60)
+        raise InputError("full")
+    released.set()
+    thread.join()
 
 
 @pytest.mark.parametrize("longest", [3, 12])

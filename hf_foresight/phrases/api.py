@@ -19,7 +19,6 @@ from ..formats.output import output_file
 from ..formats.records import ReadOptions
 from ..matrices import Matrices
 from ..progress import progress_bar
-from ..threads import available_cores, ordered_map
 from ..words import Sentence, WordPair, is_raw, split_tokens
 from .lexicon import Entry, dictionary
 from .store import Linked
@@ -118,14 +117,11 @@ def _with_matrices(pairs: Iterable[WordPair], matrices: Iterable[Any]) -> Iterat
 def _with_lines(
     pairs: Iterable[Sequence[Sentence]], name: PathLike, lines: Iterable[str], path: PathLike
 ) -> Iterator[Linked]:
-    def link(batch: tuple[int, list[Any]]) -> Linked:
-        first_line, rows = batch
+    for first_line, rows in batches_with_lines(pairs, name, lines, path, _BATCH_PAIRS):
         source, target = tokens(rows)
         shapes = np.stack([source.lengths, target.lengths], 1)
         cells, starts = checked_links(shapes, [row[2] for row in rows], path, first_line)
-        return Linked(source, target, cells, starts, np.ones(len(cells), np.float32))
-
-    return ordered_map(link, batches_with_lines(pairs, name, lines, path, _BATCH_PAIRS), available_cores())
+        yield Linked(source, target, cells, starts, np.ones(len(cells), np.float32))
 
 
 def from_files(

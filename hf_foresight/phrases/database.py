@@ -19,8 +19,14 @@ def workspace(memory_gb: float) -> Iterator[tuple[duckdb.DuckDBPyConnection, Pat
         threads = max(1, min(available_cores(), int(memory_gb * 8)))  # DuckDB asks for 125 MB a thread
         settings = {"memory_limit": f"{memory_gb}GB", "threads": threads, "temp_directory": folder}
         try:
-            with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as database:  # type: ignore[dict-item]
+            database = duckdb.connect(config={**settings, "autoinstall_known_extensions": False})  # type: ignore[dict-item]
+            try:
                 yield database, Path(folder)
+            finally:
+                with contextlib.suppress(
+                    duckdb.ResourceInUseException
+                ):  # after an error, a thread may still be at work
+                    database.close()
         except InputError:
             raise
         except (duckdb.Error, OSError, RuntimeError) as error:

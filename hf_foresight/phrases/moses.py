@@ -20,6 +20,7 @@ from .merge import (
     Entries,
 )
 from .packing import Packing, link_at, lowest_bit
+from .store import SEPARATOR
 
 
 def _as_integer(text: str) -> int:
@@ -39,7 +40,7 @@ _NOTATIONS = np.array([_notation(exponent) for exponent in range(_LEAST_EXPONENT
 _THREE_DIGITS = np.array([_as_integer(f"{value:03}") for value in range(1000)])
 _SIGNIFICANT = np.array([len(f"{value:03}".rstrip("0")) for value in range(1000)])
 _SPACE, _POINT = b" ."
-_SEPARATOR, _LINE_END, _ZEROS = map(_as_integer, ("||| ", "|||\n", "0.000"))
+_FIELD_END, _LINE_END, _ZEROS = map(_as_integer, ("||| ", "|||\n", "0.000"))
 _SLOT = 16
 _RECENT_BITS = 9
 
@@ -55,7 +56,9 @@ class Texts(NamedTuple):
 
     @classmethod
     def make(cls, source: list[bytes], target: list[bytes]) -> "Texts":
-        words = [b"" if word == b"|||" else word + b" " for word in source + target]  # the padding writes nothing
+        words = [
+            b"" if word == SEPARATOR.encode() else word + b" " for word in source + target
+        ]  # the padding writes nothing
         lengths, slots = np.fromiter(map(len, words), np.int64), np.array(words, f"S{_SLOT}")
         slots.view(np.uint8)[_SLOT - 1 :: _SLOT] = lengths.clip(max=_SLOT)
         letters, starts = np.frombuffer(b"".join(words), np.uint8), np.append(0, lengths.cumsum())
@@ -155,7 +158,7 @@ def _link_texts(packing: Packing) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _separator(text: np.ndarray, at: int) -> int:
-    store_bytes(text, at, _SEPARATOR)
+    store_bytes(text, at, _FIELD_END)
     return at + 4
 
 

@@ -2,9 +2,10 @@
 
 They wait on disk, and go through DuckDB in parts, which is faster than to let it spill:
 
-1. Each chunk's windows are shelved by part, and its occurrences with their source windows.
-2. Each part of the target windows gives its phrases a rank and a total count.
-3. These go back, chunk by chunk, to the occurrences.
+1. Each chunk deals its windows out to their parts, and its occurrences with their source windows. Which target phrase
+   each occurrence has is the chunk's question.
+2. Each part of the target windows gives its phrases a rank and a total count, and deals these back to the chunks.
+3. Each chunk looks up the answers, and deals them out as it did its occurrences.
 4. Each part of the source windows gives its phrases a rank, and the two ranks order its occurrences.
 """
 
@@ -119,7 +120,7 @@ class Sorter:
         by_target, rows.view(np.float32)[:, TARGET_TOTAL] = self._answers[part].take_all()
         if (bits := len(rows).bit_length()) > min(self._free_bits, 31):
             raise InputError("the corpus has too many phrases for one table; lower --max-length, or split it")
-        by_target <<= bits
+        by_target <<= bits  # the row rides in the low bits, since numpy sorts values several times faster than indices
         by_target |= np.arange(len(rows))
         by_target.sort()
         by_target &= (1 << bits) - 1

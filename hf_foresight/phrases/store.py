@@ -1,9 +1,9 @@
-"""The corpus as word ids and sparse matrices, on disk, in batches."""
+"""The corpus as word ids and sparse matrices, on disk, read in chunks."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +55,15 @@ def escape(word: str) -> str:
     return _UNSAFE.sub(lambda match: f"&#{ord(match.group())};", word) or "&#8203;"
 
 
+def _in_table_order(words: Collection[str]) -> tuple[np.ndarray, list[str], list[bytes]]:
+    """The rank of the separator and of each word; and by rank, the words as they were written, and escaped."""
+    texts = [SEPARATOR.encode(), *(escape(word).encode(errors="backslashreplace") for word in words)]
+    written = dict(zip(texts, [SEPARATOR, *words]))
+    ordered = sorted(written)
+    ranks = {text: rank for rank, text in enumerate(ordered)}
+    return np.array([ranks[text] for text in texts], np.int32), [written[text] for text in ordered], ordered
+
+
 class Store:
     """Ids follow the order in which a Moses table is sorted, where ` |||` ends a phrase.
 
@@ -79,19 +88,8 @@ class Store:
         self.chunk_words = max(_LEAST_CHUNK, math.isqrt(self.size * _PIECE))
         firsts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // self.chunk_words, prepend=-1))
         self._chunks = list(pairwise([*firsts.tolist(), len(sizes)]))
-        self.words: list[list[str]] = []  # as written
-        self.escaped: list[list[bytes]] = []
-        self.ends: list[int] = []
-        self._ranks = []
-        for words in arrival:
-            texts = [SEPARATOR.encode(), *(escape(word).encode(errors="backslashreplace") for word in words)]
-            written = dict(zip(texts, [SEPARATOR, *words]))
-            ordered = sorted(written)
-            ranks = {text: rank for rank, text in enumerate(ordered)}
-            self._ranks.append(np.array([ranks[text] for text in texts], np.int32))
-            self.escaped.append(ordered)
-            self.words.append([written[text] for text in ordered])
-            self.ends.append(ranks[texts[0]])
+        self._ranks, self.words, self.escaped = map(list, zip(*map(_in_table_order, arrival)))
+        self.ends = [int(ranks[0]) for ranks in self._ranks]
 
     def neighbours(self) -> list[np.ndarray]:
         """For each side, an even sample of (n, 2) ids that follow one another. It is never empty."""

@@ -36,7 +36,7 @@ class Probabilities(NamedTuple):
 def count_words(store: Store, database: duckdb.DuckDBPyConnection) -> WordCounts:
     def add(chunk: Chunk) -> None:
         pair, weight = _word_links(chunk, *store.ends)
-        query(database, "INSERT INTO links FROM given", pair=pair, weight=weight)
+        query(database, "INSERT INTO links SELECT pair, sum(weight) FROM given GROUP BY pair", pair=pair, weight=weight)
 
     database.execute("CREATE TABLE links (pair BIGINT, weight DOUBLE)")
     for _ in ordered_map(add, store, available_cores()):
