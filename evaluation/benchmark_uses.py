@@ -24,7 +24,7 @@ from common import (
 from nltk.translate.phrase_based import phrase_extraction
 from sklearn.metrics import roc_auc_score
 
-from hf_foresight import Aligner, train_hmm
+from hf_foresight import Aligner, train_classifier, train_hmm
 from hf_foresight.formats.links import read_links
 from hf_foresight.projection.spans import best_span
 
@@ -45,18 +45,29 @@ def gold_spans(pair):
                     yield start, stop, (low, high)
 
 
+def span_hits(aligner, rows, peer_links):
+    """For each span: whether it has one word, whether its gold has, whether ours is right, whether the peer's is."""
+    for pair, alignment, links in zip(rows, aligner.align_pairs(rows), peer_links):
+        for start, stop, wanted in gold_spans(pair):
+            found = best_span(alignment.matrix, (start, stop))
+            is_right = found.beats_nothing and found[:2] == wanted
+            yield stop - start == 1, wanted[1] - wanted[0] == 1, is_right, covered(links, start, stop) == wanted
+
+
 def spans():
-    aligner = Aligner.from_pretrained()
+    default, hits = Aligner.from_pretrained(), collections.defaultdict(list)
+    for pair in ("de-en", "en-fr", "ja-en", *XL_WA):
+        rows = gold(f"{pair}.test")
+        links = peers.awesome_align(rows)[0]
+        hits["XL-WA" if pair in XL_WA else pair] += span_hits(default, rows, links)
+        if pair in XL_WA:
+            hits["XL-WA, adapted"] += span_hits(train_classifier(gold(f"{pair}.dev"), start=default), rows, links)
     header("Test set", "Single words", "awesome-align", "2 to 4 words", "awesome-align", "One word to one word")
-    for name, pairs in (("de-en", ["de-en"]), ("en-fr", ["en-fr"]), ("ja-en", ["ja-en"]), ("XL-WA", XL_WA)):
-        rows, hits = [row for pair in pairs for row in gold(f"{pair}.test")], collections.defaultdict(list)
-        for pair, alignment, links in zip(rows, aligner.align_pairs(rows), peers.awesome_align(rows)[0]):
-            for start, stop, wanted in gold_spans(pair):
-                found = best_span(alignment.matrix, (start, stop))
-                is_right = found.beats_nothing and found[:2] == wanted
-                hits[stop - start > 1].append((is_right, covered(links, start, stop) == wanted))
-                hits["one to one"] += [is_right] * (stop - start == wanted[1] - wanted[0] == 1)
-        row(name, *(100 * np.mean(hits[False], 0)), *(100 * np.mean(hits[True], 0)), 100 * np.mean(hits["one to one"]))
+    for name, found in hits.items():
+        is_single, has_single_gold, *right = np.array(found).T
+        percents = 100 * np.array(right).T
+        one_to_one = percents[is_single & has_single_gold, 0].mean()
+        row(name, *percents[is_single].mean(0), *percents[~is_single].mean(0), one_to_one)
 
 
 def filtering():
