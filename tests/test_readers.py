@@ -87,6 +87,8 @@ def test_encodings_and_languages(tmp_path):
         ("a.txt", "x " * 5000 + "||| y", "a.txt:1: 5,000 words.*4,096"),
         ("a.txt", "I like books ||| 我喜欢读很多的书。\n", "--segment"),
         ("a.csv", "a,b\nc, d,e\n", "a.csv:2: 3 columns"),
+        ("a.tsv", '"a"\t"b"\n' * 2, "a.tsv:1: every cell is quoted"),
+        ("a.tsv", '"a"\t"b"\t0.9\n' * 5 + "c\td\t1\n", "a.tsv:1: every cell is quoted"),
         ("a.csv", 'a,b\n"c,d\ne,f\n', "a.csv:2: broken quoting"),
         ("a.tsv", "1\ta\tb\n", "a.tsv:1: .*header"),
         ("a.tsv", "s1\tdas Haus\tthe house\n", "a.tsv:1: 3 columns of text"),
@@ -302,3 +304,10 @@ def test_an_edited_file_is_read_again(tmp_path, toy):
     with pytest.raises(InputError, match=r"a\.txt:2"):
         load_bitext(tmp_path / "a.txt")
     assert list(load_gold(toy / "gold.tsv", streaming=True)) == list(load_gold(toy / "gold.tsv"))
+
+
+def test_speech_in_a_tsv_keeps_its_quotes(tmp_path):
+    (tmp_path / "a.tsv").write_text('"Ja."\t"Yes."\n' * 3 + "Sie ging.\tShe left.\n" + '"Nein."\t"No."\n' * 6)
+    assert [target for _, target in Bitext(tmp_path / "a.tsv")] == [['"Yes."']] * 3 + [["She", "left."]] + [
+        ['"No."']
+    ] * 6

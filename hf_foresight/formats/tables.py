@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 _EUROPARL_FILE = re.compile(r"ep-[\d-]+(?:\.txt)?")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _TITLE_ROWS = 5
+_QUOTED_ROWS = 5
 
 
 def bad(line: int, problem: str) -> Record:
@@ -40,13 +41,23 @@ def read_separated(lines: Iterable[str]) -> Iterator[Record]:
 
 
 def read_tsv(path: PathLike, lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
+    def ambiguous(number: int, what: str) -> InputError:
+        advice = "read it with --input-format csv, or with --input-format tsv if the quotes are text"
+        return InputError(f"{path}:{number}: {what} is quoted, as a spreadsheet saves it; {advice}")
+
     def rows() -> Iterator[Row]:
+        number = quoted = 0  # a few rows in quotes may be speech; all of the first are not
         for number, line in enumerate(lines, 1):
             cells = line.split("\t")
-            if '"' in line and not options.format and _has_quoting(cells):
-                advice = "read it with --input-format csv, or with --input-format tsv if the quotes are text"
-                raise InputError(f"{path}:{number}: a cell is quoted, as a spreadsheet saves it; {advice}")
+            if '"' in line and not options.format:
+                if _has_quoting(cells):
+                    raise ambiguous(number, "a cell")
+                quoted += all(_QUOTED.fullmatch(cell) or _NUMBER.fullmatch(cell) for cell in cells)
+                if quoted == number == _QUOTED_ROWS:
+                    break
             yield number, cells
+        if quoted == number > 1:
+            raise ambiguous(1, "every cell")
 
     return _read_table(path, rows(), options, "tab")
 
