@@ -23,9 +23,8 @@ def workspace(memory_gb: float) -> Iterator[tuple[duckdb.DuckDBPyConnection, Pat
             try:
                 yield database, Path(folder)
             finally:
-                with contextlib.suppress(
-                    duckdb.ResourceInUseException
-                ):  # after an error, a thread may still be at work
+                # After an error, a thread may still be at work.
+                with contextlib.suppress(duckdb.ResourceInUseException):
                     database.close()
         except InputError:
             raise

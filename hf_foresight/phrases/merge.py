@@ -22,9 +22,8 @@ class Entries(NamedTuple):
 
 
 def merge(run: Run, packing: Packing, min_count: float, top_k: int | None) -> Entries:
-    rows = _gather(run.rows, run.order[run.cuts[0] : run.cuts[-1]])
-    cuts = run.cuts - run.cuts[0]
-    packed, numbers = _merge(rows, cuts, run.examples, run.windows, packing, float(min_count), top_k or 0)
+    rows = _gather(run.rows, run.order)
+    packed, numbers = _merge(rows, run.cuts, run.examples, run.windows, packing, float(min_count), top_k or 0)
     return Entries(packed, numbers, packing)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..compiled import kernel, kernel_step
 from ..simd import load_bytes, store_bytes
+from ..spelling import scramble
 from .merge import (
     COUNT,
     SOURCE_COUNT,
@@ -42,7 +43,7 @@ _SIGNIFICANT = np.array([len(f"{value:03}".rstrip("0")) for value in range(1000)
 _SPACE, _POINT = b" ."
 _FIELD_END, _LINE_END, _ZEROS = map(_as_integer, ("||| ", "|||\n", "0.000"))
 _SLOT = 16
-_RECENT_BITS = 9
+_RECENT = 512  # a power of two
 
 
 class Texts(NamedTuple):
@@ -56,9 +57,8 @@ class Texts(NamedTuple):
 
     @classmethod
     def make(cls, source: list[bytes], target: list[bytes]) -> "Texts":
-        words = [
-            b"" if word == SEPARATOR.encode() else word + b" " for word in source + target
-        ]  # the padding writes nothing
+        padding = SEPARATOR.encode()  # writes nothing
+        words = [b"" if word == padding else word + b" " for word in source + target]
         lengths, slots = np.fromiter(map(len, words), np.int64), np.array(words, f"S{_SLOT}")
         slots.view(np.uint8)[_SLOT - 1 :: _SLOT] = lengths.clip(max=_SLOT)
         letters, starts = np.frombuffer(b"".join(words), np.uint8), np.append(0, lengths.cumsum())
@@ -70,9 +70,11 @@ def write_table(entries: Entries, texts: Texts) -> np.ndarray:
     size = entries.packing.max_length
     longest_line = 2 * size * texts.longest + 6 * size**2 + 200
     room = 160 * len(entries.packed) + longest_line
-    while (length := _write_lines(text := np.empty(room, np.uint8), room - longest_line, *entries, texts)) < 0:
+    while True:
+        text = np.empty(room, np.uint8)
+        if (length := _write_lines(text, room - longest_line, *entries, texts)) >= 0:
+            return text[:length]
         room *= 2
-    return text[:length]
 
 
 @kernel
@@ -82,7 +84,7 @@ def _write_lines(
     """Returns the length of the text, or -1 if a line would begin past `last_start`."""
     link_texts, link_lengths = _link_texts(packing)
     words_in_column = 64 // packing.bits
-    recent, at = np.zeros((1 << _RECENT_BITS, 4), np.int64), 0
+    recent, at = np.zeros((_RECENT, 4), np.int64), 0
     for entry in range(len(packed)):
         if at > last_start:
             return -1
@@ -131,7 +133,7 @@ def _write_word(text: np.ndarray, at: int, word: int, texts: Texts) -> int:
 def _write_recent(text: np.ndarray, at: int, value: float, recent: np.ndarray) -> int:
     """Counts and their ratios recur. A row of `recent` has a number's bits, its text in two halves, and its length."""
     bits = np.float64(value).view(np.int64)
-    row = np.uint64((bits >> 32) * 0x2545F4914F6CDD1D) >> np.uint64(64 - _RECENT_BITS)
+    row = scramble(bits) & _RECENT - 1
     if recent[row, 0] == bits:
         store_bytes(text, at, recent[row, 1])
         store_bytes(text, at + 8, recent[row, 2])

@@ -34,7 +34,7 @@ class Run(NamedTuple):
     """All occurrences of some source phrases, in the table's order."""
 
     rows: np.ndarray  # of a whole part
-    order: np.ndarray  # of the whole part's rows
+    order: np.ndarray  # the indices of these occurrences in `rows`
     cuts: np.ndarray  # where each of these phrases begins in `order`, and where the last ends
     examples: np.ndarray  # for each of these phrases, a window that has it, and its length
     windows: np.ndarray
@@ -113,7 +113,8 @@ class Sorter:
         for part in ordered_map(self._sort, range(len(self._sources)), self._threads):
             starts = np.searchsorted(part.cuts, np.arange(0, len(part.rows), _RUN_ROWS))
             for start, stop in pairwise(sorted({*starts.tolist(), len(part.examples)})):
-                yield part._replace(cuts=part.cuts[start : stop + 1], examples=part.examples[start:stop])
+                cuts, examples = part.cuts[start : stop + 1], part.examples[start:stop]
+                yield part._replace(order=part.order[cuts[0] : cuts[-1]], cuts=cuts - cuts[0], examples=examples)
 
     def _sort(self, part: int) -> Run:
         windows, counts, rows, lengths = self._sources[part].take_all()

@@ -83,7 +83,7 @@ def map_entries(
         return extract(chunk, sources, targets, look_up(chunk), packing, float(options.min_fraction))
 
     def finish(run: Run) -> tuple[Result, int]:
-        return function(merge(run, packing, options.min_count, options.top_k)), int(run.cuts[-1] - run.cuts[0])
+        return function(merge(run, packing, options.min_count, options.top_k)), len(run.order)
 
     occurrences = Sorter(database, store, packing, find, options.memory)
     with progress_bar("sorting and writing", unit=" occurrences", total=occurrences.rows) as bar:

@@ -106,7 +106,7 @@ def rank_phrases(
 def _rank(packed: np.ndarray, order: np.ndarray, packing: Packing, side: int) -> tuple[np.ndarray, np.ndarray]:
     """Walks the tree of prefixes. A phrase comes before its continuations past the end id, and after the others."""
     size, end, places = packing.max_length, packing.ends[side], word_places(packing)
-    nodes, rank_of = np.empty((len(order), size), np.uint32), np.empty(len(order) * size + 1, np.uint32)
+    nodes, rank_of = np.empty((len(order), size), np.uint32), np.empty(len(order) * size, np.uint32)
     examples = np.empty((len(order) * size, 2), np.uint32)
     path, words = np.zeros(size, np.uint32), np.empty(size, np.int64)
     is_due = np.zeros(size, np.bool_)
