@@ -27,11 +27,12 @@ def align_dataset(dataset: Data, aligner: Aligner | None = None, *, num_proc: in
         dataset: with rows as `Aligner.align_pairs` takes them.
         aligner: by default the default model.
         num_proc: worker processes of `Dataset.map`, which does the work and caches it. Not for a streamed data set.
+            A model on a GPU works in this process.
     """
     aligner = aligner or Aligner.from_pretrained()
     rows = _BATCHES_AT_ONCE * aligner.model.batch_pairs if aligner.threads > 1 else aligner.model.batch_pairs
     options: dict[str, Any] = {"batched": True, "batch_size": rows, "fn_kwargs": {"aligner": aligner}}
-    if num_proc:
+    if num_proc and aligner.model.device == "cpu":  # a forked worker cannot use the GPU
         options["num_proc"] = num_proc
     return dataset.with_format("arrow").map(_with_links, **options).with_format(None)
 

@@ -1,8 +1,9 @@
 """What every kind of model offers, and the part of `config.json` that all of them share."""
 
 import json
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar
@@ -53,11 +54,13 @@ class Model(ABC):
 
     model_type: ClassVar[str]
     normalization: ClassVar[str] = "nfkc-casefold"
-    batch_pairs: ClassVar[int] = 2000  # how many pairs `predict` likes to get
+    batch_pairs = 2000  # how many pairs `predict` likes to get
+    device = "cpu"
     thread_safe: ClassVar[bool] = False  # true if batches should run side by side, as `predict` uses one core
     settings: Settings
     is_symmetric: ClassVar[bool] = False  # true if swapping the sides transposes the matrix
     layout = Layout()  # of its `evidence`
+    evidence_words: float = math.inf  # for how many words its `evidence` fits in memory
     link_files = 0  # how many other aligners' links it reads
 
     @abstractmethod
@@ -68,10 +71,10 @@ class Model(ABC):
         """`predict`, given `link_files` other aligners' links for the same pairs."""
         return self.predict(pairs)
 
-    def evidence(self, pairs: Sequence[WordPair]) -> Iterator[Evidence]:
-        """What a classifier may read of each pair. No pair has an empty side."""
+    def evidence(self, pairs: Sequence[WordPair]) -> Evidence:
+        """What a classifier may read of the pairs. No pair has an empty side."""
         matrices = self.predict(pairs)
-        return map(Evidence, *map(matrices.unpack, (matrices.values, matrices.forward, matrices.reverse)))
+        return Evidence(matrices.values, matrices.forward, matrices.reverse)
 
     @classmethod
     @abstractmethod

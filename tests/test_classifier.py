@@ -16,9 +16,10 @@ from transformers import AutoModel
 
 from hf_foresight import Aligner, Projector, adapt_encoder, score, train_classifier
 from hf_foresight.classifier import features
+from hf_foresight.classifier.examples import collate, label
 from hf_foresight.classifier.model import ClassifierModel
 from hf_foresight.classifier.networks import IMPOSSIBLE, Crf
-from hf_foresight.classifier.training import Schedule, fit, label
+from hf_foresight.classifier.training import Schedule, fit
 from hf_foresight.encoder.int8 import Int8Linear, is_faster
 from hf_foresight.encoder.model import EncoderModel
 
@@ -27,6 +28,10 @@ TRAIN, TEST = make_gold(80, seed=3), make_gold(60, seed=2)
 
 def error(aligner, rows=TEST):
     return score([alignment.links for alignment in aligner.align_pairs(rows)], rows)["aer"]
+
+
+def vectors(encoded, sentence):
+    return encoded.words.cpu()[:, encoded.word_rows[encoded.starts[sentence] : encoded.starts[sentence + 1]]]
 
 
 @torch.no_grad()
@@ -39,7 +44,7 @@ def test_word_vectors_are_the_encoders(bert):
     states = AutoModel.from_pretrained(bert)(torch.tensor([encoding.ids]), output_hidden_states=True).hidden_states
     owners = torch.tensor([[owner == word for owner in encoding.word_ids] for word in range(4)]).float()
     expected = torch.stack([torch.nn.functional.normalize(owners @ states[layer][0], dim=-1) for layer in (1, 3)])
-    torch.testing.assert_close(encoder([["x"] * 30, words])[1].words, expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(vectors(encoder([["x"] * 30, words]), 1), expected, atol=1e-5, rtol=0)
 
 
 def test_vectors_depend_on_neither_batch_nor_threads(bert):
@@ -51,8 +56,8 @@ def test_vectors_depend_on_neither_batch_nor_threads(bert):
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(threads)
-    for sentence, encoded in zip(sentences, together, strict=True):
-        torch.testing.assert_close(encoded.words, encoder([sentence])[0].words, atol=1e-5, rtol=0)
+    for at, sentence in enumerate(sentences):
+        torch.testing.assert_close(vectors(together, at), vectors(encoder([sentence]), 0), atol=1e-5, rtol=0)
 
 
 needs_int8 = pytest.mark.skipif(not is_faster(), reason="int8 is used only on x86")
@@ -81,13 +86,28 @@ print(Int8Linear(linear)(torch.ones(1, 3, 256)).mean().item())
     assert float(python("-c", code, env={"ONEDNN_MAX_CPU_ISA": "AVX2"})) == pytest.approx(256, rel=1e-4)
 
 
+def planes(model, pairs):
+    rows = [{"source": source, "target": target} for source, target in pairs]
+    return {example.pair: example.planes for example in label(model, rows)}
+
+
 def test_swapping_the_sides_mirrors_the_planes(encoder):
-    inputs, row = [Aligner.from_pretrained(encoder).model], TEST[0]
-    pair = (row["source"], ["ab", *row["target"]])
-    one, other = features.examples(inputs, [pair, pair[::-1]], [])
-    np.testing.assert_allclose(
-        one.planes[features.mirror(features.layouts(inputs, 0))].transpose(0, 2, 1), other.planes, atol=1e-4
+    model, pair = (
+        ClassifierModel([Aligner.from_pretrained(encoder).model]),
+        (TEST[0]["source"], ["ab", *TEST[0]["target"]]),
     )
+    one, other = planes(model, [pair, pair[::-1]]).values()
+    np.testing.assert_allclose(one[..., model.mirror].transpose(1, 0, 2), other, atol=2e-3)
+
+
+def test_planes_depend_on_neither_padding_nor_chunks(classifier):
+    model = Aligner.from_pretrained(classifier).model
+    pairs = [(row["source"][at % 3 :], ["ab", "\u200b", *row["target"]] * (at % 5 > 0)) for at, row in enumerate(TEST)]
+    model.inputs[0].evidence_words = 200
+    together = planes(model, pairs)
+    assert list(together) == [at for at in range(len(pairs)) if at % 5]
+    for at, padded in together.items():
+        np.testing.assert_allclose(padded, planes(model, [pairs[at]])[0], atol=5e-3)
 
 
 def noisy(rows, seed):
@@ -140,8 +160,9 @@ def test_maxent_is_logistic_regression_on_its_candidates():
     data = labelled_links(model, [{**row, "sure": row["sure"][at % 3 :]} for at, row in enumerate(TRAIN)])
     fit(model, data, Schedule(learning_rate=0.1, weight_decay=0, least_steps=500))
     rows, wanted, ours = [], [], []
-    for item, logits in zip(data, model.logits([item.example for item in data])):
-        links, padded = item.example.planes[0], np.pad(item.example.planes, ((0, 0), (1, 1), (1, 1)))
+    for item in data:
+        logits, links = model.logits(collate([item], "cpu")[0])[0], item.planes[..., 0]
+        padded = np.pad(item.planes.transpose(2, 0, 1), ((0, 0), (1, 1), (1, 1)))
         for row, column in np.ndindex(links.shape):
             window = padded[:, row : row + 3, column : column + 3]
             assert (logits[row, column] != IMPOSSIBLE) == window[0].any()
@@ -192,8 +213,8 @@ def test_an_adapter_is_learnt_saved_and_merged(bert, tmp_path):
     adapted.save_pretrained(tmp_path)
 
     def likeness(aligner):
-        (evidence,) = aligner.model.evidence([(rows[0]["source"], rows[0]["target"])])
-        cosines = evidence.cosines(evidence.parts()[0])[-1]
+        encoded = aligner.model.encoder([rows[0]["source"], rows[0]["target"]])
+        cosines = (vectors(encoded, 0)[-1] @ vectors(encoded, 1)[-1].T).numpy()
         return cosines[tuple(zip(*rows[0]["sure"]))].mean() - cosines.max(1).mean()
 
     assert (

@@ -5,8 +5,8 @@ from conftest import ROOT
 PACKAGE = ROOT / "hf_foresight"
 # From the bottom up. A module may import from earlier groups, and from its own package.
 LAYERS = """
-errors names threads batching compiled auto_config registration plot evidence
-simd words ranks scoring devices
+errors names threads batching compiled auto_config registration plot
+simd words ranks scoring devices evidence
 alignment lattice matrices progress spelling
 symmetrize placeholders page offsets json_lines
 formats model

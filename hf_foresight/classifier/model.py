@@ -1,26 +1,23 @@
 """A trained classifier over its inputs, as a source of matrices."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor
 
-from ..batching import similar_sized
+from ..devices import batch_pairs
 from ..errors import InputError
+from ..evidence import Group
 from ..matrices import Matrices
 from ..model import WEIGHTS_FILE, Model, Settings
+from ..spelling import sentence_lengths
 from ..words import WordPair
 from . import features
-from .features import Batch, Example
+from .features import Batch
 from .networks import IMPOSSIBLE, NETWORKS
-
-_BATCH_CELLS = 12_000
-_EXAMPLES_SORTED_TOGETHER = 128
 
 
 class ClassifierModel(Model):
@@ -35,7 +32,6 @@ class ClassifierModel(Model):
 
     model_type = "foresight-classifier"
     normalization = "that of its inputs"
-    batch_pairs = 500
 
     def __init__(
         self,
@@ -53,7 +49,9 @@ class ClassifierModel(Model):
         self.inputs, self.link_files, self.kind, self.shape = list(inputs), link_files, kind, shape or {}
         self.settings, self.word_scripts = settings or Settings(), list(word_scripts)
         layouts = features.layouts(inputs, link_files)
-        self.network = NETWORKS[kind](layouts, **self.shape).eval()
+        self.device = next((model.device for model in inputs if model.device != "cpu"), "cpu")
+        self.batch_pairs = batch_pairs(self.device)
+        self.network = NETWORKS[kind](layouts, **self.shape).eval().to(self.device)
         self.calibration = (1.0, 0.0)  # a scale and a shift for the logits
         # Encoders treat both sides alike, so then the classifier does too: it averages over both ways round.
         is_symmetric = not link_files and all(model.is_symmetric for model in inputs)
@@ -83,44 +81,26 @@ class ClassifierModel(Model):
         return self.predict_with(pairs, ())
 
     def predict_with(self, pairs: Sequence[WordPair], links: Sequence[Matrices]) -> Matrices:
-        matrices = [np.zeros((len(source), len(target)), np.float32) for source, target in pairs]
-        examples = features.examples(self.inputs, pairs, links, self.word_scripts)
-        while chunk := _take(examples):
-            for example, logits in zip(chunk, self.logits(chunk)):
-                matrices[example.pair][np.ix_(*example.part)] = self.probabilities(logits)
-        return Matrices.from_arrays(matrices)
+        shapes = sentence_lengths(pairs)
+        values = np.zeros(shapes.prod(1).sum(), np.float32)
+        for group, batch in self.batches(pairs, links):
+            values[group.cells[group.mask]] = self.probabilities(self.logits(batch)[group.mask])
+        return Matrices(shapes, values, values, values)
+
+    def batches(self, pairs: Sequence[WordPair], links: Sequence[Matrices]) -> Iterator[tuple[Group, Batch]]:
+        return features.feature_batches(self.inputs, pairs, links, self.word_scripts, self.device)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         scale, shift = self.calibration
         return (1 + np.tanh((scale * logits + shift) / 2)) / 2 * (logits != IMPOSSIBLE)
 
     @torch.no_grad()
-    def logits(self, examples: Sequence[Example]) -> list[np.ndarray]:
-        results: list[np.ndarray] = [np.empty(0)] * len(examples)
-        for group in similar_sized(padded_cells(examples), _BATCH_CELLS):
-            for index, logits in zip(
-                group, self._both_ways(features.collate([examples[index] for index in group])).numpy()
-            ):
-                results[index] = logits[: len(examples[index].part[0]), : len(examples[index].part[1])]
-        return results
-
-    def _both_ways(self, batch: Batch) -> Tensor:
+    def logits(self, batch: Batch) -> np.ndarray:
         logits = self.network(batch)
-        return logits if self.mirror is None else (logits + self.network(batch.flipped(self.mirror)).mT) / 2
+        if self.mirror is not None:
+            logits = (logits + self.network(batch.flipped(self.mirror)).mT) / 2
+        return logits.cpu().numpy()
 
     def familiarity(self, pairs: Sequence[WordPair]) -> tuple[float, float]:
         source, target = map(min, zip((1.0, 1.0), *(model.familiarity(pairs) for model in self.inputs)))
         return source, target
-
-
-def padded_cells(examples: Sequence[Example]) -> list[int]:
-    return [features.rounded_up(max(example.planes.shape[1:])) ** 2 for example in examples]
-
-
-def _take(examples: Any) -> list[Example]:
-    chunk, cells = [], 0
-    for example in islice(examples, _EXAMPLES_SORTED_TOGETHER):
-        chunk.append(example)
-        if (cells := cells + example.planes[0].size) > 20 * _BATCH_CELLS:
-            break
-    return chunk

@@ -55,7 +55,7 @@ class Crf(MaxEnt):
 
     def forward(self, batch: Batch) -> Tensor:
         own = logits = self.scores(batch)
-        pairwise = (self.neighbours + self.neighbours.flip(0, 1)) * (torch.arange(9) != 4).view(3, 3)
+        pairwise = (self.neighbours + self.neighbours.flip(0, 1)) * (torch.arange(9, device=own.device) != 4).view(3, 3)
         for _ in range(self.rounds):
             beliefs = logits.sigmoid().clamp(max=0.999) * batch.mask
             messages = functional.conv2d(beliefs[:, None], pairwise[None, None], padding=1)[:, 0]
@@ -116,7 +116,7 @@ class _WordPairs(nn.Module):
         weight = 0.2 * self.project.weight[:, : source_words.shape[-1]]  # a batch may have no vectors at all
         source, target = ((words @ weight.T).tanh() for words in (source_words, target_words))
         if self.training:  # whole pairs go without, so the network stays good on languages that it has not seen
-            kept = torch.rand(len(source), 1, 1) > self.dropout
+            kept = torch.rand(len(source), 1, 1, device=source.device) > self.dropout
             source, target = (functional.dropout(side, 0.1) * kept for side in (source, target))
         (source_own, source_shared), (target_own, target_shared) = (
             self.source(source).chunk(2, -1),

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..devices import choose_device
 from ..progress import progress_bar
 from .loading import load_network, load_tokenizer
 
@@ -31,13 +32,17 @@ def fit_adapter(folder: Path, layers: Sequence[int], gold: Sequence[Any], seed: 
 
     One pass, because a classifier is then trained on the same gold, and must not find the encoder too sure of it.
     """
-    dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-    network, tokenizer = load_network(folder, max(layers)).to(dtype), load_tokenizer(folder)
+    device = choose_device(None)
+    use_bfloat16 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    dtype = torch.bfloat16 if use_bfloat16 else torch.float32
+    network, tokenizer = load_network(folder, max(layers)).to(device, dtype), load_tokenizer(folder)
     generator, adapter = torch.Generator().manual_seed(seed), dict[str, Tensor]()
     for name in linear_layers(network):
         linear = network.get_submodule(name)
-        down = nn.Parameter(torch.randn(_RANK, linear.in_features, generator=generator) / linear.in_features**0.5)
-        up = nn.Parameter(torch.zeros(linear.out_features, _RANK))
+        down = nn.Parameter(
+            torch.randn(_RANK, linear.in_features, generator=generator).to(device) / linear.in_features**0.5
+        )
+        up = nn.Parameter(torch.zeros(linear.out_features, _RANK, device=device))
         adapter |= {f"{name}.down": down, f"{name}.up": up}
         linear.register_forward_hook(
             lambda _, inputs, output, down=down, up=up: output + inputs[0] @ down.T.to(dtype) @ up.T.to(dtype)
@@ -57,11 +62,11 @@ def fit_adapter(folder: Path, layers: Sequence[int], gold: Sequence[Any], seed: 
         )
         losses = [_loss(one @ other.mT, row) for one, other, row in zip(source, target, batch)]
         optimizer.zero_grad()
-        (sum(losses, torch.zeros(())) / 200).backward()
+        (torch.stack(losses).sum() / 200).backward()
         nn.utils.clip_grad_norm_(adapter.values(), 1.0)
         optimizer.step()
         rates.step()
-    return {name: tensor.detach().half() for name, tensor in adapter.items()}
+    return {name: tensor.detach().half().cpu() for name, tensor in adapter.items()}
 
 
 def _word_vectors(
@@ -71,13 +76,14 @@ def _word_vectors(
     tokenizer.enable_padding(pad_id=network.config.pad_token_id or 0, pad_to_multiple_of=4)
     encodings = tokenizer.encode_batch(sentences, is_pretokenized=True)
     ids, mask = (
-        torch.tensor([getattr(encoding, name) for encoding in encodings]) for name in ("ids", "attention_mask")
+        torch.tensor([getattr(encoding, name) for encoding in encodings], device=network.device)
+        for name in ("ids", "attention_mask")
     )
     states = network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
     chosen, vectors = torch.stack([states[layer] for layer in layers], 1).float(), []
     for words, encoding, pieces in zip(sentences, encodings, chosen):
         owners = torch.tensor([-1 if word is None else word for word in encoding.word_ids])
-        vectors.append(functional.normalize((torch.arange(len(words))[:, None] == owners).float() @ pieces, dim=-1))
+        vectors.append(functional.normalize((torch.arange(len(words))[:, None] == owners).to(pieces) @ pieces, dim=-1))
     return vectors
 
 
@@ -86,6 +92,7 @@ def _loss(cosines: Tensor, row: Any) -> Tensor:
     sure, possible = torch.zeros(2, *cosines.shape[1:])
     for plane, links in ((sure, row["sure"]), (possible, row.get("possible") or [])):
         plane[tuple(torch.tensor(links, dtype=torch.long).view(-1, 2).T)] = 1
+    sure, possible = sure.to(cosines), possible.to(cosines)
     logits = cosines / _TEMPERATURE - 30 * possible * (1 - sure)
     shares = [sure / sure.sum(axis, keepdim=True).clamp(min=1) * logits.log_softmax(axis) for axis in (-1, -2)]
     return -(shares[0] + shares[1]).sum() / len(cosines)

@@ -124,5 +124,5 @@ class DiskEmbedding(nn.Module):
         size = 4 * self.width
         with open(self.path, "rb", buffering=0) as file:
             data = bytearray().join([os.pread(file.fileno(), size, self.offset + size * row) for row in rows.tolist()])
-        vectors = np.frombuffer(data, "<f4").reshape(-1, self.width)[index.reshape(ids.shape)]
-        return torch.from_numpy(vectors).to(self.placement)
+        vectors = torch.frombuffer(data, dtype=torch.float32).view(-1, self.width).to(self.placement)
+        return nn.functional.embedding(torch.from_numpy(index.reshape(ids.shape)).to(vectors.device), vectors)

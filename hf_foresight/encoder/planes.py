@@ -1,6 +1,9 @@
-"""Word similarities to link posteriors, and to features for the classifier."""
+"""Word similarities to link posteriors, and to features for the classifier. All work on padded batches."""
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
 from ..compiled import kernel
 from ..lattice import BAND, FIRST_JUMP, JUMPS, forward_backward, jump_probabilities
@@ -9,54 +12,83 @@ from ..lattice import BAND, FIRST_JUMP, JUMPS, forward_backward, jump_probabilit
 _NULL_COSINE, _NULL = 0.35, 0.125
 TEMPERATURES = (0.05, 0.1)
 _SOFTMAX_TEMPERATURE = 0.05
+_NO_RIVAL = -100.0  # the cosine of padding
+
+
+def posteriors(cosines: Tensor, shapes: np.ndarray, temperature: float = TEMPERATURES[0]) -> np.ndarray:
+    """(batch, 2, source, target) forward and reverse link posteriors, with the cosines as emissions."""
+    return _both_directions(((cosines - _NULL_COSINE) / temperature).exp_().cpu().numpy(), shapes)
 
 
 @kernel
-def _one_direction(cosines: np.ndarray, temperature: float) -> np.ndarray:
-    targets, sources = cosines.shape
+def _both_directions(emissions: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    planes = np.zeros((len(shapes), 2, emissions.shape[1], emissions.shape[2]), np.float32)
+    for pair in range(len(shapes)):
+        sources, targets = shapes[pair]
+        own = emissions[pair, :sources, :targets]
+        forward, reverse = _one_direction(own.T.copy()), _one_direction(own.copy())
+        for source in range(sources):
+            for target in range(targets):
+                planes[pair, 0, source, target] = forward[target, source]
+                planes[pair, 1, source, target] = reverse[source, target]
+    return planes
+
+
+@kernel
+def _one_direction(emissions: np.ndarray) -> np.ndarray:
+    targets, sources = emissions.shape
     leave = np.ones((sources + 1, JUMPS), np.float32)
     for jump in range(BAND):
         leave[:, jump] = 1 / (1 + abs(FIRST_JUMP + jump - 1))
-    emissions = np.exp((np.ascontiguousarray(cosines) - np.float32(_NULL_COSINE)) / np.float32(temperature))
     null, arrive = np.full(targets, _NULL, np.float32), np.ones((targets + 1, JUMPS), np.float32)
     return forward_backward(emissions, null, jump_probabilities(leave), arrive, False)[0]
 
 
-def posteriors(cosines: np.ndarray, temperature: float = TEMPERATURES[0]) -> tuple[np.ndarray, np.ndarray]:
-    """Forward and reverse link posteriors, both (source, target), with the cosines as emissions."""
-    return _one_direction(np.ascontiguousarray(cosines.T), temperature).T, _one_direction(
-        np.ascontiguousarray(cosines), temperature
-    )
-
-
-def rivalry(cosines: np.ndarray) -> np.ndarray:
+def rivalry(cosines: Tensor, mask: Tensor) -> Tensor:
     """Four planes for each layer's cosines: the softmax over columns and over rows, and the gaps to their best."""
-    gaps = np.stack([cosines - cosines.max(1, keepdims=True), cosines - cosines.max(2, keepdims=True)], 1)
-    shares = np.exp(gaps / np.float32(_SOFTMAX_TEMPERATURE))
-    shares[:, 0] /= shares[:, 0].sum(1, keepdims=True)
-    shares[:, 1] /= shares[:, 1].sum(2, keepdims=True)
-    return np.concatenate([shares, np.maximum(4 * gaps + 1, -1)], 1).reshape(-1, *cosines.shape[1:])
+    rivals = cosines.masked_fill(~mask[:, None], _NO_RIVAL)
+    shares = [(rivals / _SOFTMAX_TEMPERATURE).softmax(axis) for axis in (2, 3)]
+    gaps = [(4 * (rivals - rivals.amax(axis, keepdim=True)) + 1).clamp_(min=-1) for axis in (2, 3)]
+    return torch.stack([*shares, *gaps], 2).flatten(1, 2)
+
+
+def centred(vectors: Tensor, counts: np.ndarray) -> Tensor:
+    """Without its sentence's mean, a word shows what sets it apart from its neighbours."""
+    shares = torch.from_numpy(1 / (counts + 2)).to(vectors)[:, None, None]
+    return functional.normalize(vectors - vectors.sum(-2, keepdim=True) * shares, dim=-1)
+
+
+def kinship(source: Tensor, target: Tensor, forward: Tensor, reverse: Tensor) -> Tensor:
+    """How like a cell's word is to the word of its own side that the other one prefers: a particle to its verb.
+
+    The vectors are (layers, batch, words, width), and each layer gives two planes.
+    """
+    one, other = (side @ side.mT for side in (source, target))
+    for likeness in (one, other):
+        likeness.diagonal(0, -2, -1).zero_()
+    return 4 * torch.stack([one @ forward, reverse @ other], 1).flatten(0, 1).transpose(0, 1)
 
 
 @kernel
 def piece_matches(cosines: np.ndarray, source_counts: np.ndarray, target_counts: np.ndarray) -> np.ndarray:
     """From the cosines of pieces: for two words, the best of them, and the mean best match of each word's pieces."""
-    planes = np.zeros((3, len(source_counts), len(target_counts)), np.float32)
-    top = 0
-    for source, height in enumerate(source_counts):
-        left = 0
-        for target, width in enumerate(target_counts):
-            for column in range(left, left + width):
-                best = np.float32(0)
-                for row in range(top, top + height):
-                    best = max(best, cosines[row, column])
-                planes[0, source, target] = max(planes[0, source, target], best)
-                planes[1, source, target] += best / width
-            for row in range(top, top + height):
-                best = np.float32(0)
+    planes = np.zeros((len(cosines), 3, source_counts.shape[1], target_counts.shape[1]), np.float32)
+    for pair in range(len(cosines)):
+        top = 0
+        for source, height in enumerate(source_counts[pair]):
+            left = 0
+            for target, width in enumerate(target_counts[pair]):
                 for column in range(left, left + width):
-                    best = max(best, cosines[row, column])
-                planes[2, source, target] += best / height
-            left += width
-        top += height
+                    best = np.float32(0)
+                    for row in range(top, top + height):
+                        best = max(best, cosines[pair, row, column])
+                    planes[pair, 0, source, target] = max(planes[pair, 0, source, target], best)
+                    planes[pair, 1, source, target] += best / width
+                for row in range(top, top + height):
+                    best = np.float32(0)
+                    for column in range(left, left + width):
+                        best = max(best, cosines[pair, row, column])
+                    planes[pair, 2, source, target] += best / height
+                left += width
+            top += height
     return planes

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,19 +25,22 @@ _SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$")
 _CLOSING = regex.compile(r"[\p{Pe}\p{Pf}\p{Sentence_Terminal}]+")
 _SPLIT_ABOVE_WORDS, _SHORTEST_SENTENCE = 40, 4
 _LONGEST_WORD, _LONGEST_SEGMENT = 24, 160  # pieces. A longer word is represented by its beginning.
-_PAD_TO = 4
 _CACHE_WORDS = 200_000
 
 _Segment = tuple[tuple[int, ...], ...]  # the pieces of each word
 
 
 class Encoded(NamedTuple):
-    """One side of a pair. All vectors have length 1, or 0 for a word that the tokenizer turns into nothing."""
+    """Some sentences. Row 0 of each table is zeros, as is the vector of a word that the tokenizer turns into nothing;
+    the other vectors have length 1. The arrays list the words of one sentence after another, then one that pads."""
 
-    words: Tensor  # (layers, words, width)
-    pieces: Tensor  # (pieces, width), at one layer
+    words: Tensor  # (layers, rows, width)
+    pieces: Tensor  # (rows, width), at one layer
+    word_rows: np.ndarray
+    piece_rows: np.ndarray  # of each word's first piece
     counts: np.ndarray  # the pieces of each word
-    edges: list[int]  # the words at which sentences start, and the end
+    starts: list[int]  # where each sentence begins in the arrays, and the end
+    edges: list[list[int]]  # for each sentence, the words at which its own sentences start, and its end
 
 
 class _BlockGelu(nn.Module):
@@ -76,45 +79,61 @@ class WordEncoder:
         for parameter in self.network.parameters() if device.type == "cpu" else ():
             parameter.data = parameter.data.clone()  # lets go of the mapped file, whose pages count as memory
         self.network.to(device, torch.float16 if precision == "auto" and device.type == "cuda" else torch.float32)
-        self._batch_pieces = 768 if device.type == "cpu" else 32_768  # more would pass 1.2 GB on long pairs
+        # On a CPU, larger batches would pass 1.2 GB on long pairs. On a GPU, calls cost more than padding does.
+        self._batch_pieces, self._pad_to = (768, 4) if device.type == "cpu" else (32_768, 16)
         self.tokenizer = load_tokenizer(folder)
         marked = self.tokenizer.encode("a")
         ids, special = marked.ids, marked.special_tokens_mask
         self._prefix, self._suffix = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
         self._longest = min(_LONGEST_SEGMENT, getattr(self.network.config, "max_position_embeddings", 512) - 8)
         self._pieces: dict[str, tuple[int, ...]] = {}
+        self._final_words: set[str] = set()  # those of `_pieces` that end a sentence
 
-    def __call__(self, sentences: Sequence[Sequence[str]]) -> list[Encoded]:
+    def __call__(self, sentences: Sequence[Sequence[str]]) -> Encoded:
         """Long text is encoded a sentence at a time, as the encoder was trained. Repeats are encoded once."""
         self._learn_pieces(sentences)
-        pieces = [tuple(map(self._pieces.__getitem__, words)) for words in sentences]
-        edges = [
-            self._segment(words, split, _SHORTEST_SENTENCE if len(words) > _SPLIT_ABOVE_WORDS else len(words) + 1)
-            for words, split in zip(sentences, pieces)
-        ]
-        segments = [[split[start:stop] for start, stop in pairwise(cuts)] for split, cuts in zip(pieces, edges)]
-        groups = self._grouped(chain.from_iterable(segments))
-        encoded = map_in_halves(self._encode, groups) if self.device.type == "cpu" else map(self._encode, groups)
-        vectors = dict(zip(chain.from_iterable(groups), chain.from_iterable(encoded)))
-        results = []
-        for sentence, split, cuts, parts in zip(sentences, pieces, edges, segments):
-            if len(sentence) <= _SPLIT_ABOVE_WORDS:  # encoded as one, but a sentence of it may lack a translation
-                cuts = self._segment(sentence, split, 3)
-            words, small = zip(*map(vectors.__getitem__, parts))
-            joined = (words[0], small[0]) if len(parts) == 1 else (torch.cat(words, 1), torch.cat(small))
-            results.append(Encoded(joined[0], joined[1], np.array(list(map(len, split))), cuts))
-        return results
+        segments, edges = [], []
+        for words in sentences:
+            pieces, is_long = tuple(map(self._pieces.__getitem__, words)), len(words) > _SPLIT_ABOVE_WORDS
+            cuts = self._segment(words, pieces, _SHORTEST_SENTENCE if is_long else len(words) + 1)
+            segments += [pieces[start:stop] for start, stop in pairwise(cuts)]
+            # Short text is encoded as one, but a sentence of it may lack a translation.
+            edges.append(cuts if is_long else self._segment(words, pieces, 3))
+        groups = self._grouped(segments)
+        distinct = list(chain.from_iterable(groups))
+        counts = np.fromiter(chain([0], map(len, chain.from_iterable(distinct))), np.int64)  # for each row
+        first_rows = dict(zip(distinct, accumulate(map(len, distinct), initial=1)))
+        first_pieces = np.concatenate([[0], 1 + counts.cumsum()])
+        words_table = torch.empty(len(self.layers), len(counts), self.width, device=self.device)
+        pieces_table = torch.empty(first_pieces[-1], self.width, device=self.device)
+        words_table[:, 0] = pieces_table[0] = 0
+
+        def encode(group: list[_Segment]) -> None:
+            start, stop = first_rows[group[0]], first_rows[group[-1]] + len(group[-1])
+            own_pieces = pieces_table[first_pieces[start] : first_pieces[stop]]
+            self._encode(group, counts[start:stop], words_table[:, start:stop], own_pieces)
+
+        list(map_in_halves(encode, groups) if self.device.type == "cpu" else map(encode, groups))
+        lengths = np.array(list(map(len, segments)))
+        shifts = np.array(list(map(first_rows.__getitem__, segments))) - (lengths.cumsum() - lengths)
+        rows = np.append(np.arange(lengths.sum()) + shifts.repeat(lengths), 0)
+        starts = list(accumulate(map(len, sentences), initial=0))
+        return Encoded(words_table, pieces_table, rows, first_pieces[rows], counts[rows], starts, edges)
 
     def _learn_pieces(self, sentences: Sequence[Sequence[str]]) -> None:
         if len(self._pieces) > _CACHE_WORDS:
             self._pieces.clear()
+            self._final_words.clear()
         if new := list(set(chain.from_iterable(sentences)).difference(self._pieces)):
             composed = [unicodedata.normalize("NFC", well_formed(word[:500])) for word in new]
             rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(composed, add_special_tokens=False)]
             self._pieces.update(zip(new, (tuple(row[:_LONGEST_WORD]) for row in rows)))
+            self._final_words.update(filter(_ends_a_sentence, new))
 
     def _segment(self, words: Sequence[str], pieces: Sequence[tuple[int, ...]], shortest: int) -> list[int]:
         """Cut after sentences of at least `shortest` words, and wherever a segment grows too long for the encoder."""
+        if self._final_words.isdisjoint(words[:-1]) and sum(map(len, pieces)) <= self._longest:
+            return [0, len(words)]
         edges, length, ended = [0], 0, False
         for at, word in enumerate(words):
             closes = ended and bool(_CLOSING.fullmatch(word))
@@ -123,8 +142,7 @@ class WordEncoder:
                 edges.append(at)
                 length = 0
             length += len(pieces[at])
-            is_abbreviation = 2 <= len(word) <= 3 and word[-1] == "."  # Mr. or 17.
-            ended = closes or (not word.isalnum() and not is_abbreviation and bool(_SENTENCE_END.search(word)))
+            ended = closes or word in self._final_words
         return [*edges, len(words)]
 
     def _grouped(self, segments: Iterable[_Segment]) -> list[list[_Segment]]:
@@ -141,25 +159,28 @@ class WordEncoder:
     def _padded_length(self, segment: _Segment) -> int:
         """It depends on no other segment, so the vectors are the same in any batch."""
         length = sum(map(len, segment)) + len(self._prefix) + len(self._suffix)
-        return -(-length // _PAD_TO) * _PAD_TO
+        return -(-length // self._pad_to) * self._pad_to
 
     @torch.no_grad()
-    def _encode(self, segments: list[_Segment]) -> list[tuple[Tensor, Tensor]]:
-        length = self._padded_length(segments[0])
-        ids = np.full((len(segments), length), getattr(self.network.config, "pad_token_id", None) or 0)
-        mask, real = np.zeros(ids.shape, bool), np.zeros(ids.shape, bool)
-        for row, segment in enumerate(segments):
-            marked = [*self._prefix, *chain.from_iterable(segment), *self._suffix]
-            ids[row, : len(marked)], mask[row, : len(marked)] = marked, True
-            real[row, len(self._prefix) : len(marked) - len(self._suffix)] = True
-        counts = [len(word) for segment in segments for word in segment]
+    def _encode(self, segments: list[_Segment], counts: np.ndarray, words: Tensor, pieces: Tensor) -> None:
+        """Fill `words` and `pieces`. `counts` has the number of pieces of each word."""
+        ends = np.concatenate([[0], counts.cumsum()])
+        lengths = np.diff(ends[list(accumulate(map(len, segments), initial=0))])[:, None]
+        places = np.arange(self._padded_length(segments[0])) - len(self._prefix)
+        real, mask = (places >= 0) & (places < lengths), places < lengths + len(self._suffix)
+        ids = np.full(mask.shape, getattr(self.network.config, "pad_token_id", None) or 0)
+        ids[real] = list(chain.from_iterable(chain.from_iterable(segments)))
+        ids[mask & ~real] = (self._prefix + self._suffix) * len(segments)
         inputs, attended, kept, starts = (
-            torch.from_numpy(array).to(self.device)
-            for array in (ids, mask, np.flatnonzero(real), np.cumsum([0, *counts[:-1]]))
+            torch.from_numpy(array).to(self.device) for array in (ids, mask, np.flatnonzero(real), ends[:-1])
         )
         states = self.network(input_ids=inputs, attention_mask=attended.long(), output_hidden_states=True).hidden_states
         layers = [states[layer].flatten(0, 1).float() for layer in self.layers]
-        words = torch.stack([functional.embedding_bag(kept, layer, starts, mode="sum") for layer in layers])
-        pieces = layers[max(0, len(layers) - 2)].index_select(0, kept)
-        words, pieces = (functional.normalize(vectors, dim=-1, out=vectors).cpu() for vectors in (words, pieces))
-        return list(zip(words.split(list(map(len, segments)), 1), pieces.split(real.sum(1).tolist())))
+        for layer, vectors in zip(layers, words):
+            functional.normalize(functional.embedding_bag(kept, layer, starts, mode="sum"), dim=-1, out=vectors)
+        functional.normalize(layers[max(0, len(layers) - 2)].index_select(0, kept), dim=-1, out=pieces)
+
+
+def _ends_a_sentence(word: str) -> bool:
+    is_abbreviation = 2 <= len(word) <= 3 and word[-1] == "."  # Mr. or 17.
+    return not word.isalnum() and not is_abbreviation and bool(_SENTENCE_END.search(word))

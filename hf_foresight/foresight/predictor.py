@@ -17,8 +17,7 @@ from ..words import WordPair, bare, fold
 from .model import ForesightModel
 from .tokenizer import WORDS_FILE
 
-_BATCH_WORDS = {"cpu": 2500}
-_GPU_BATCH_WORDS = 40_000
+_CPU_BATCH_WORDS, _GPU_BATCH_CELLS = 2500, 2_000_000
 
 
 class ForesightPredictor(Model):
@@ -38,6 +37,10 @@ class ForesightPredictor(Model):
             network = ForesightModel.from_pretrained(folder, dtype=torch.float32)
         return cls(network.to(choose_device(device)))
 
+    @property
+    def device(self) -> str:  # type: ignore[override]
+        return str(self.network.device)
+
     def save(self, folder: Path) -> None:
         self.network.config.update(asdict(self.settings))
         with quiet_transformers():
@@ -53,7 +56,9 @@ class ForesightPredictor(Model):
         device, was_training = self.network.device, self.network.training
         self.network.eval()
         sizes = [max(matrix.shape) if matrix.size else 0 for matrix in forward]
-        for group in similar_sized(sizes, _BATCH_WORDS.get(device.type, _GPU_BATCH_WORDS)):
+        cells = [size * (size + 32) for size in sizes]  # a word's states take as much memory as 32 cells
+        costs, budget = (sizes, _CPU_BATCH_WORDS) if device.type == "cpu" else (cells, _GPU_BATCH_CELLS)
+        for group in similar_sized(costs, budget):
             inputs = self.tokenizer([pairs[index] for index in group])
             output = self.network(**{name: tensor.to(device) for name, tensor in inputs.items()})
             for matrices, attention in ((forward, output.forward_attention), (reverse, output.reverse_attention)):

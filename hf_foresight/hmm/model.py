@@ -1,6 +1,6 @@
 """The trained HMM as a source of matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,16 +86,19 @@ class HmmModel(Model):
             reverse.append(nbest_matrix(*other, self.nbest) if shape.all() else forward[-1])
         return Matrices.from_arrays(forward, reverse)
 
-    def evidence(self, pairs: Sequence[WordPair]) -> Iterator[Evidence]:
+    def evidence(self, pairs: Sequence[WordPair]) -> Evidence:
         """The posteriors, the lexical score, and how often each word goes without a link."""
         spellings = spell(pairs)
         matrices, facts = self.predict_spelled(spellings), describe_words(spellings, self.parameters)
-        for pair, (both, *directions) in enumerate(
-            zip(*map(matrices.unpack, (matrices.values, matrices.forward, matrices.reverse)))
-        ):
+        planes = np.empty((3, len(matrices.values)), np.float32)
+        for pair, (lexical, source_null, target_null) in enumerate(zip(*map(matrices.unpack, planes))):
             one, other = lattices(spellings, facts, self.parameters, pair, False)
-            null = np.broadcast_arrays(5 * other.null[:, None], 5 * one.null)
-            yield Evidence(both, np.log(other.emissions) / 4, *directions, *null)
+            lexical[:], source_null[:], target_null[:] = (
+                np.log(other.emissions) / 4,
+                5 * other.null[:, None],
+                5 * one.null,
+            )
+        return Evidence(matrices.values, planes[0], matrices.forward, matrices.reverse, *planes[1:])
 
     def familiarity(self, pairs: Sequence[WordPair]) -> tuple[float, float]:
         def share(side: int) -> float:

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from ..aligner import Aligner
+from ..classifier.examples import label
 from ..classifier.features import has_script
 from ..classifier.model import ClassifierModel
-from ..classifier.training import Schedule, calibrate, fit, label
+from ..classifier.training import Schedule, calibrate, fit
 from ..corpus import link_matrices
 from ..encoder.adapter import fit_adapter
 from ..encoder.loading import fetch
@@ -76,12 +77,13 @@ def train_classifier(
             inputs = [Aligner(model) for model in _classifier_of(start).inputs]
             start = None
     pairs = [(row["source"], row["target"]) for row in rows]
-    for item in filter(None, [start, *inputs]):
+    models = list(filter(None, [start, *inputs]))
+    for item in models:
         if item.transposes:
             raise InputError(_SAME_ORDER)
         check_languages(item, "the gold", pairs, only_order=True)
     plan = replace(_SCHEDULES.get("adapt" if start else kind, Schedule()), **schedule)
-    with torch.random.fork_rng([]):
+    with torch.random.fork_rng([torch.device(place) for place in {item.model.device for item in models} - {"cpu"}]):
         torch.manual_seed(plan.seed)
         model = (
             _adapted(start, inputs, len(links), pairs)
@@ -100,11 +102,11 @@ def train_classifier(
             distinct[at]
             for at in np.random.default_rng(plan.seed).permutation(len(distinct))[: count * (count >= _FEWEST_HELD_OUT)]
         }
-        fit(model, [item for item in data if tuple(pairs[item.example.pair][0]) not in held], plan)
+        fit(model, [item for item in data if tuple(pairs[item.pair][0]) not in held], plan)
     record = {"pairs": len(distinct), "seed": plan.seed, "adapted": start is not None or None}
     model.settings.training = with_parent(record, start.settings.training if start else {})
     if held:
-        calibrate(model, [item for item in data if tuple(pairs[item.example.pair][0]) in held])
+        calibrate(model, [item for item in data if tuple(pairs[item.pair][0]) in held])
         chosen = [at for at, pair in enumerate(pairs) if tuple(pair[0]) in held]
         _choose_threshold(model, [rows[at] for at in chosen], [[matrices[at] for at in chosen] for matrices in given])
     return Aligner(model)
@@ -133,7 +135,7 @@ def _adapted(start: Aligner, inputs: Sequence[Aligner], link_files: int, pairs: 
         raise InputError(f"an adapted classifier keeps its inputs: its own models, and {old.link_files} files of links")
     model = ClassifierModel(old.inputs, old.link_files, old.kind, old.shape)
     model.network.load_state_dict(old.network.state_dict())
-    if old.word_scripts and any(has_script(pair, old.word_scripts) for pair in pairs):
+    if old.word_scripts and any(has_script([*pair[0], *pair[1]], old.word_scripts) for pair in pairs):
         model.word_scripts = old.word_scripts
     elif old.word_scripts and (words := getattr(model.network, "words", None)):
         words.forget()  # they were learnt for other languages

@@ -83,7 +83,7 @@ def guides_from_teacher(corpus: Corpus, teacher: Aligner, hard: bool, scratch: P
     if all(gather(path.exists())):
         logger.info("reusing the teacher's matrices in %s", path)
         return Dataset.from_file(str(path))
-    work = batches(corpus, min(teacher.model.batch_pairs, 500))
+    work = batches(corpus, teacher.model.batch_pairs)
     return _write(
         path, shared_map(lambda pairs: _sparse(teach(teacher, pairs, hard)), work, teacher.threads), len(corpus.table)
     )
