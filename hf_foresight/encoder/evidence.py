@@ -51,7 +51,7 @@ class EncoderEvidence(Evidence):
         source, target = (centred(side[-_CENTRED_LAYERS:], counts) for side, counts in zip(sides, group.shapes.T))
         contrasts = (source @ target.mT).transpose(0, 1)
         mean = cosines[:, -_POSTERIOR_LAYERS:].mean(1)
-        directions = self._tensor(np.hstack([posteriors(mean, group.shapes, heat) for heat in TEMPERATURES]))
+        directions = self._tensor(np.hstack([posteriors(mean.clone(), group.shapes, heat) for heat in TEMPERATURES]))
         counts = [self.encoded.counts[index] for index in (group.source, group.target)]
         matches = piece_matches((self._pieces(group.source) @ self._pieces(group.target).mT).cpu().numpy(), *counts)
         heights, widths = (self._tensor(side).clamp(min=1).log() for side in counts)

@@ -16,8 +16,11 @@ _NO_RIVAL = -100.0  # the cosine of padding
 
 
 def posteriors(cosines: Tensor, shapes: np.ndarray, temperature: float = TEMPERATURES[0]) -> np.ndarray:
-    """(batch, 2, source, target) forward and reverse link posteriors, with the cosines as emissions."""
-    return _both_directions(((cosines - _NULL_COSINE) / temperature).exp_().cpu().numpy(), shapes)
+    """(batch, 2, source, target) forward and reverse link posteriors, with the cosines as emissions.
+
+    It overwrites `cosines`, to save a page's memory.
+    """
+    return _both_directions(cosines.sub_(_NULL_COSINE).div_(temperature).exp_().cpu().numpy(), shapes)
 
 
 @kernel
@@ -26,22 +29,22 @@ def _both_directions(emissions: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     for pair in range(len(shapes)):
         sources, targets = shapes[pair]
         own = emissions[pair, :sources, :targets]
-        forward, reverse = _one_direction(own.T.copy()), _one_direction(own.copy())
-        for source in range(sources):
-            for target in range(targets):
-                planes[pair, 0, source, target] = forward[target, source]
-                planes[pair, 1, source, target] = reverse[source, target]
+        _one_direction(own.T.copy(), planes[pair, 0].T)
+        _one_direction(np.ascontiguousarray(own), planes[pair, 1])
     return planes
 
 
 @kernel
-def _one_direction(emissions: np.ndarray) -> np.ndarray:
+def _one_direction(emissions: np.ndarray, into: np.ndarray) -> None:
     targets, sources = emissions.shape
     leave = np.ones((sources + 1, JUMPS), np.float32)
     for jump in range(BAND):
         leave[:, jump] = 1 / (1 + abs(FIRST_JUMP + jump - 1))
     null, arrive = np.full(targets, _NULL, np.float32), np.ones((targets + 1, JUMPS), np.float32)
-    return forward_backward(emissions, null, jump_probabilities(leave), arrive, False)[0]
+    found = forward_backward(emissions, null, jump_probabilities(leave), arrive, False)[0]
+    for target in range(targets):
+        for source in range(sources):
+            into[target, source] = found[target, source]
 
 
 def rivalry(cosines: Tensor, mask: Tensor) -> Tensor:
