@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import os
 import subprocess
 import sys
 import unicodedata
@@ -231,9 +232,8 @@ def test_a_page_is_aligned_as_well_as_its_sentences(encoder):
 
 def test_offline_the_error_says_what_to_do(toy, tmp_path):
     command = [sys.executable, "-m", "hf_foresight", "align", toy / "gold.tsv"]
-    result = subprocess.run(
-        command, capture_output=True, text=True, env={"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
-    )
+    env = {**os.environ, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, env=env)
     assert result.returncode == 1 and "train hmm" in result.stderr.splitlines()[-1] and "Traceback" not in result.stderr
 
 

@@ -1,9 +1,13 @@
 """What an encoder's vectors say of sentence pairs. The vectors stay on the encoder's device."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..batching import similar_sized
+from ..devices import cells_at_once
 from ..evidence import Evidence, Group, Layout, Part
 from .passages import related_parts
 from .planes import TEMPERATURES, centred, kinship, piece_matches, posteriors, rivalry
@@ -22,20 +26,31 @@ class EncoderEvidence(Evidence):
 
     def __init__(self, encoded: Encoded) -> None:
         self.encoded = encoded
+        self._passages = dict(self._find_passages())
 
     def parts(self, pair: int) -> list[Part]:
         first, middle, last = self.encoded.starts[2 * pair : 2 * pair + 3]
-        edges = self.encoded.edges[2 * pair : 2 * pair + 2]
         is_source, is_target = self.encoded.counts[first:middle] > 0, self.encoded.counts[middle:last] > 0
-        if len(edges[0]) == len(edges[1]) == 2:
-            parts = [(is_source.nonzero()[0], is_target.nonzero()[0])]
+        if pair in self._passages:
+            parts = [(rows[is_source[rows]], columns[is_target[columns]]) for rows, columns in self._passages[pair]]
         else:
-            shapes = np.array([[middle - first, last - middle]])
-            agreed = self.posteriors(np.arange(first, middle)[None], np.arange(middle, last)[None], shapes)[0].min(0)
-            parts = [
-                (rows[is_source[rows]], columns[is_target[columns]]) for rows, columns in related_parts(agreed, *edges)
-            ]
+            parts = [(is_source.nonzero()[0], is_target.nonzero()[0])]
         return [part for part in parts if len(part[0]) and len(part[1])]
+
+    def _find_passages(self) -> Iterator[tuple[int, list[Part]]]:
+        """For each pair with several sentences on a side, which of them belong together."""
+        starts, edges = np.array(self.encoded.starts), self.encoded.edges
+        shapes, firsts = np.diff(starts).reshape(-1, 2), starts[:-1].reshape(-1, 2)
+        has_several = np.array(list(map(len, edges))).reshape(-1, 2).max(1) > 2
+        costs = (shapes.max(1) ** 2 * has_several).tolist()
+        for pairs in similar_sized(costs, cells_at_once(str(self.encoded.words.device))):
+            source, target = (  # padded with the last word
+                first[:, None] + np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+                for first, counts in zip(firsts[pairs].T, shapes[pairs].T)
+            )
+            for pair, planes in zip(pairs, self.posteriors(source, target, shapes[pairs])):
+                agreed = planes[:, : shapes[pair, 0], : shapes[pair, 1]].min(0)
+                yield pair, list(related_parts(agreed, *edges[2 * pair : 2 * pair + 2]))
 
     def posteriors(self, source: np.ndarray, target: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """(batch, 2, source, target), for words given as in a `Group`."""

@@ -84,7 +84,12 @@ def load_network(folder: Path, layers: int) -> Any:
     try:
         with quiet_transformers():
             network = AutoModel.from_pretrained(
-                folder, num_hidden_layers=layers, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+                folder,
+                num_hidden_layers=layers,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                use_kernels=False,  # or training on a GPU would fetch native code from the Hub
             )
     except OSError as error:
         raise InputError(f"{folder}: the encoder needs weights as safetensors ({str(error).splitlines()[0]})") from None

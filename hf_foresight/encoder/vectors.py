@@ -12,6 +12,7 @@ import regex
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.activations import GELUActivation
 
 from ..devices import map_in_halves
@@ -26,6 +27,8 @@ _CLOSING = regex.compile(r"[\p{Pe}\p{Pf}\p{Sentence_Terminal}]+")
 _SPLIT_ABOVE_WORDS, _SHORTEST_SENTENCE = 40, 4
 _LONGEST_WORD, _LONGEST_SEGMENT = 24, 160  # pieces. A longer word is represented by its beginning.
 _CACHE_WORDS = 200_000
+# Not cuDNN's, which takes longer to plan for a new shape than the whole encoder takes to run.
+_ATTENTION_ON_A_GPU = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 _Segment = tuple[tuple[int, ...], ...]  # the pieces of each word
 
@@ -113,7 +116,11 @@ class WordEncoder:
             own_pieces = pieces_table[first_pieces[start] : first_pieces[stop]]
             self._encode(group, counts[start:stop], words_table[:, start:stop], own_pieces)
 
-        list(map_in_halves(encode, groups) if self.device.type == "cpu" else map(encode, groups))
+        if self.device.type == "cpu":
+            map_in_halves(encode, groups)
+        else:
+            with sdpa_kernel(_ATTENTION_ON_A_GPU):
+                list(map(encode, groups))
         lengths = np.array(list(map(len, segments)))
         shifts = np.array(list(map(first_rows.__getitem__, segments))) - (lengths.cumsum() - lengths)
         rows = np.append(np.arange(lengths.sum()) + shifts.repeat(lengths), 0)
