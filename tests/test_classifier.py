@@ -230,6 +230,17 @@ def test_a_page_is_aligned_as_well_as_its_sentences(encoder):
     assert error(aligner, [joined(TEST[:40])]) < error(aligner, TEST[:40]) + 0.02
 
 
+def test_paragraphs_are_split_alike_alone_and_together(encoder):
+    aligner = Aligner.from_pretrained(encoder)
+    rows = [joined(TEST[at : at + count]) for at, count in enumerate([3, 1, 8, 2, 5])]
+    for together, alone in zip(aligner.align_pairs(rows), aligner.align_pairs(rows, 1), strict=True):
+        np.testing.assert_allclose(together.matrix, alone.matrix, atol=1e-3)
+
+
+def test_an_encoder_takes_no_kernels_from_the_hub(bert):
+    assert not EncoderModel(str(bert)).encoder.network.train().use_kernels
+
+
 def test_offline_the_error_says_what_to_do(toy, tmp_path):
     command = [sys.executable, "-m", "hf_foresight", "align", toy / "gold.tsv"]
     env = {**os.environ, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
