@@ -1,8 +1,8 @@
 """The encoder, the classifiers over it, and the default model."""
 
 import itertools
-import random
 import os
+import random
 import subprocess
 import sys
 import unicodedata
