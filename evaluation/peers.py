@@ -43,17 +43,17 @@ def fast_align(corpus, rows):
     return [aligner.align(*map(split_tokens, line.split("|||")))["alignments"] for line in lines], *cost
 
 
-def awesome_align(rows):
+def awesome_align(rows, encoder=MBERT, options=("--num_workers=0",)):
     """Links and seconds, loading aside. Untuned mBERT: the fine-tuned weights have the same shape and speed."""
     import torch
     from awesome_align import run_align
     from huggingface_hub import snapshot_download
     from safetensors.torch import load_file
 
-    folder = RUNS / "mbert"
+    folder = RUNS / Path(encoder).name
     names = ["config.json", "vocab.txt", "tokenizer_config.json"]  # without the last, it lowercases
     if not (folder / "pytorch_model.bin").exists():  # the only form that it reads
-        snapshot = Path(snapshot_download(MBERT, allow_patterns=[*names, "model.safetensors"]))
+        snapshot = Path(snapshot_download(encoder, allow_patterns=[*names, "model.safetensors"]))
         folder.mkdir(exist_ok=True)
         for name in names:
             (folder / name).write_bytes((snapshot / name).read_bytes())
@@ -68,7 +68,7 @@ def awesome_align(rows):
             f"--model_name_or_path={folder}",
             f"--data_file={data}",
             f"--output_file={RUNS / 'awesome.out'}",
-            "--num_workers=0",
+            *options,
         ],
     )
     try:

@@ -22,6 +22,7 @@ from hf_foresight import (
 )
 from hf_foresight.foresight.batches import Collator
 from hf_foresight.foresight.config import BEGIN, END
+from hf_foresight.foresight.graphs import GraphedDirection
 
 ROWS = make_gold(64, seed=1)
 PAIRS = [(row["source"], row["target"]) for row in ROWS]
@@ -120,7 +121,7 @@ def test_exactly_the_unfrozen_weights_move(tmp_path, encoder, decoder):
     )
     for name, weight in model.named_parameters():
         if name != "matching.second.bias":  # the same for every cell, so the softmax cannot see it
-            assert torch.equal(weight, before[name]) == any(part in name for part in frozen), name
+            assert torch.equal(weight.cpu(), before[name]) == any(part in name for part in frozen), name
 
 
 def test_accumulation_equals_one_large_batch(tmp_path):
@@ -139,6 +140,25 @@ def test_the_host_never_reads_a_value(talk):
     model = new_model(talk).to("meta")  # has shapes but no values, so anything that would wait for a GPU fails
     inputs = {name: tensor.to("meta") for name, tensor in Collator(model.tokenizer)(ROWS[:2]).items()}
     assert model(**inputs).loss.shape == ()
+
+
+@pytest.mark.parametrize("settings", [{}, {"talk": True}, {"foresight": "none", "translation_weight": 1}])
+def test_graphs_give_the_same_gradients(settings, monkeypatch):
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cpu":  # all but the capture itself
+        monkeypatch.setattr(torch.cuda, "graph_pool_handle", tuple)
+        monkeypatch.setattr(torch.cuda, "make_graphed_callables", lambda function, *_, **__: function)
+    long = [{**row, "target": row["target"] + ["x"] * 20} for row in ROWS[:4]]
+
+    def gradients(graphed):
+        model = new_model(**settings).to(device)
+        model.graphed = list(map(GraphedDirection, model.directions)) * graphed
+        for rows in (ROWS[:4], long, ROWS[4:8], ROWS[:4], long, ROWS[:3]):
+            model(**{name: value.to(device) for name, value in Collator(model.tokenizer)(rows).items()}).loss.backward()
+        assert all(len(direction.graphs) >= 3 for direction in model.graphed)
+        return {name: weight.grad for name, weight in model.named_parameters()}
+
+    torch.testing.assert_close(gradients(True), gradients(False), atol=1e-4, rtol=1e-3)
 
 
 def test_compiled_steps_and_mixed_precision_train_alike(tmp_path):
@@ -246,7 +266,7 @@ def test_a_baseline_learns_to_translate_and_foresight_refuses(tmp_path):
     assert sum(len(set(words) & set(row["target"])) for words, row in zip(translations, ROWS)) > 80
     with_foresight = model.changed(foresight="word")
     inputs = model.tokenizer(PAIRS[:2])
-    assert with_foresight(**inputs).forward_attention.shape == model(**inputs).forward_attention.shape
+    assert with_foresight(**inputs).forward_attention.shape == model.cpu()(**inputs).forward_attention.shape
     with pytest.raises(InputError, match="cannot translate: its attention reads the target word"):
         with_foresight.translate(["a"])
 
