@@ -1,5 +1,8 @@
 """Other aligners, run from their own packages: pip install ".[benchmarks]"."""
 
+import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -33,14 +36,22 @@ systran_align.generate_alignment_probabilities(
 """
 
 
+FAST_ALIGN_LINKS = """
+import json, sys, systran_align
+aligner = systran_align.Aligner(*sys.argv[1:])
+json.dump([aligner.align(*pair)["alignments"] for pair in json.load(sys.stdin)], sys.stdout)
+"""
+
+
 def fast_align(corpus, rows):
     """As `fast_align -d -o -v` in both directions. Only the training is timed."""
-    import systran_align
-
+    python = os.environ.get("FAST_ALIGN_PYTHON", "python3.11")  # systran-align is built for no later one
     tables = [str(RUNS / f"{name}.table") for name in ("forward", "reverse")]
-    cost = measure(sys.executable, "-c", FAST_ALIGN, corpus, *tables)
-    aligner, lines = systran_align.Aligner(*tables), corpus.read_text("utf-8").split("\n")[-len(rows) - 1 : -1]
-    return [aligner.align(*map(split_tokens, line.split("|||")))["alignments"] for line in lines], *cost
+    cost = measure(python, "-c", FAST_ALIGN, corpus, *tables)
+    lines = corpus.read_text("utf-8").split("\n")[-len(rows) - 1 : -1]
+    pairs = json.dumps([list(map(split_tokens, line.split("|||"))) for line in lines])
+    links = subprocess.check_output([python, "-c", FAST_ALIGN_LINKS, *tables], input=pairs, text=True)
+    return [list(map(tuple, own)) for own in json.loads(links)], *cost
 
 
 def awesome_align(rows, encoder=MBERT, options=("--num_workers=0",)):

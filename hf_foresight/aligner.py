@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,7 @@ from .symmetrize import choose_links
 from .threads import available_cores, ordered_map
 from .words import Sentence, WordPair, as_words
 
-Result = TypeVar("Result")
-BatchFunction = Callable[[Sequence[Sequence[Any]], Sequence[WordPair], Matrices], Result]
+type BatchFunction[Result] = Callable[[Sequence[Sequence[Any]], Sequence[WordPair], Matrices], Result]
 
 
 class Aligner:
@@ -67,7 +66,7 @@ class Aligner:
         cache_dir: str | Path | None = None,
         local_files_only: bool = False,
         **settings: Any,
-    ) -> "Aligner":
+    ) -> Aligner:
         """Load a folder or Hub repository of any kind of model, `"fast"`, or by default the default model."""
         hub_options = {
             "revision": revision,
@@ -83,7 +82,7 @@ class Aligner:
     @classmethod
     def from_encoder(
         cls, name: str, layers: Sequence[int] | None = None, *, device: str | None = None, **settings: Any
-    ) -> "Aligner":
+    ) -> Aligner:
         """Align with any multilingual encoder on the Hub or in a folder, with no training."""
         from .encoder.model import EncoderModel
 
@@ -102,7 +101,7 @@ class Aligner:
             asked = f"{source_lang or '?'}-{target_lang or '?'}"
             raise InputError(f"the model aligns {own.source_lang}-{own.target_lang}, not {asked}")
 
-    def with_direction(self, source_lang: str | None, target_lang: str | None) -> "Aligner":
+    def with_direction(self, source_lang: str | None, target_lang: str | None) -> Aligner:
         """Another aligner on the same model."""
         other = Aligner(self.model, source_lang=source_lang, target_lang=target_lang)
         other.settings, other.origin = self.settings, self.origin
@@ -124,7 +123,7 @@ class Aligner:
         for alignments in self.map_batches(self.alignments, pairs, batch_size):
             yield from alignments
 
-    def map_batches(
+    def map_batches[Result](
         self, function: BatchFunction[Result], pairs: Iterable[Any], size: int | None = None
     ) -> Iterator[Result]:
         """What `function` makes of each batch: of its pairs as given, their words, and their matrices."""
@@ -180,7 +179,7 @@ class Aligner:
             for pair, words, pair_links, matrix, score in zip(given, pairs, links, matrices, scores)
         )
 
-    def _on_batch(self, function: BatchFunction[Result], given: list[tuple[Sentence, Sentence]]) -> Result:
+    def _on_batch[Result](self, function: BatchFunction[Result], given: list[tuple[Sentence, Sentence]]) -> Result:
         pairs = [(as_words(source), as_words(target)) for source, target in given]
         return function(given, pairs, self.predict(pairs))
 

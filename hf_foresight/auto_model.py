@@ -22,12 +22,12 @@ class AlignerModel(PreTrainedModel):
         self.post_init()
 
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *unused: Any, **options: Any) -> "AlignerModel":
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *unused: Any, **options: Any) -> AlignerModel:
         where = {key: options[key] for key in ("revision", "token", "cache_dir", "local_files_only") if key in options}
         folder = find_folder(pretrained_model_name_or_path, **where)
         return cls(AutoConfig.from_pretrained(folder), str(folder))
 
-    def to(self, *arguments: Any, **options: Any) -> "AlignerModel":  # type: ignore[override]
+    def to(self, *arguments: Any, **options: Any) -> AlignerModel:  # type: ignore[override]
         before = self.device
         super().to(*arguments, **options)
         if self.device != before:

@@ -4,21 +4,19 @@ import queue
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
-
-Pair = TypeVar("Pair", bound=Sequence[Any])
+from typing import Any
 
 _BATCH_CELLS = 4_000_000
 _READ_AHEAD = 10_000
 _PAUSE_SECONDS = 0.002
 
 
-def batches(pairs: Iterable[Pair], size: int) -> Iterator[list[Pair]]:
+def batches[Pair: Sequence[Any]](pairs: Iterable[Pair], size: int) -> Iterator[list[Pair]]:
     """Lists of up to `size` pairs, and fewer if they are long, so that their matrices fit in memory."""
     return filter(None, batches_until_pauses(pairs, size))
 
 
-def batches_until_pauses(pairs: Iterable[Pair | None], size: int) -> Iterator[list[Pair] | None]:
+def batches_until_pauses[Pair: Sequence[Any]](pairs: Iterable[Pair | None], size: int) -> Iterator[list[Pair] | None]:
     """`batches`, where a `None` ends the batch and is passed on."""
     batch: list[Pair] = []
     cells = 0
@@ -38,7 +36,7 @@ def batches_until_pauses(pairs: Iterable[Pair | None], size: int) -> Iterator[li
         yield batch
 
 
-def with_pauses(items: Iterable[Pair]) -> Iterator[Pair | None]:
+def with_pauses[Pair: Sequence[Any]](items: Iterable[Pair]) -> Iterator[Pair | None]:
     """The items, and a `None` whenever the next one keeps us waiting, as a caller on a pipe does for its answer."""
     waiting: queue.SimpleQueue[Pair | BaseException] = queue.SimpleQueue()
 

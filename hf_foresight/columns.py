@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow
@@ -14,13 +14,13 @@ from .formats.records import RowReader
 from .matrices import Matrices, chosen_cells
 from .words import WordPair
 
-Data = TypeVar("Data", Dataset, DatasetDict, IterableDataset, IterableDatasetDict)
-
 _ROWS_READ = 250
 _BATCHES_AT_ONCE = 40  # so that threads seldom wait for `map` to read and write
 
 
-def align_dataset(dataset: Data, aligner: Aligner | None = None, *, num_proc: int | None = None) -> Data:
+def align_dataset[Data: (Dataset, DatasetDict, IterableDataset, IterableDatasetDict)](
+    dataset: Data, aligner: Aligner | None = None, *, num_proc: int | None = None
+) -> Data:
     """The data set with `links` and `alignment_score`, and `source_words` and `target_words` for sides of raw text.
 
     Args:

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from . import __version__
 from .aligner import Aligner
@@ -31,10 +31,8 @@ from .words import WordPair
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
-
-def map_aligned(
+def map_aligned[Result](
     aligner: Aligner,
     bitext: Bitext,
     function: Callable[[AlignedBatch], Result],

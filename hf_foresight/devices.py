@@ -9,7 +9,7 @@ import torch
 from transformers.utils import logging as transformers_logging
 
 from .errors import InputError
-from .threads import Item, Result, ordered_map
+from .threads import ordered_map
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def cells_at_once(device: str) -> int:
     return 18_000 if device == "cpu" else 600_000
 
 
-def map_in_halves(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_in_halves[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Two items at a time, each on half of torch's threads, so that no core waits for the steps that use only one."""
     threads = torch.get_num_threads()
     if min(threads, len(items)) < 2:

@@ -67,7 +67,7 @@ def load_model(folder: Path, device: str | None = None) -> Model:
 def naming_damage(folder: str | Path) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # safetensors and tokenizers raise their own kinds, or plain Exception
         cause = (str(error).strip().splitlines() or [""])[0]

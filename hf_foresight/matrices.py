@@ -30,11 +30,11 @@ class Matrices:
     reverse: np.ndarray
 
     @classmethod
-    def from_directions(cls, shapes: np.ndarray, forward: np.ndarray, reverse: np.ndarray) -> "Matrices":
+    def from_directions(cls, shapes: np.ndarray, forward: np.ndarray, reverse: np.ndarray) -> Matrices:
         return cls(shapes, _mean(forward, reverse), forward, reverse)
 
     @classmethod
-    def from_arrays(cls, forward: Sequence[np.ndarray], reverse: Sequence[np.ndarray] | None = None) -> "Matrices":
+    def from_arrays(cls, forward: Sequence[np.ndarray], reverse: Sequence[np.ndarray] | None = None) -> Matrices:
         shapes = np.array([matrix.shape for matrix in forward], np.int64).reshape(-1, 2)
         if reverse is None:
             values = _pack(forward)
@@ -53,7 +53,7 @@ class Matrices:
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter(self.unpack(self.values))
 
-    def transposed(self) -> "Matrices":
+    def transposed(self) -> Matrices:
         planes = [_transpose(self.shapes, cells) for cells in (self.values, self.reverse, self.forward)]
         return Matrices(self.shapes[:, ::-1].copy(), *planes)
 

@@ -39,7 +39,7 @@ class Settings:
             raise InputError(f"the threshold is a probability from 0 to 1, not {self.threshold}")
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> "Settings":
+    def from_config(cls, config: Mapping[str, Any]) -> Settings:
         return cls(**{item.name: config[item.name] for item in fields(cls) if config.get(item.name) is not None})
 
 
@@ -78,7 +78,7 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, folder: Path, config: dict[str, Any], inputs: list["Model"], device: str | None) -> "Model":
+    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> Model:
         """`inputs` are the models in the subfolders that the config lists, already loaded."""
 
     @abstractmethod

@@ -5,13 +5,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InputError
 from .threads import ordered_map
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def world_size() -> int:
@@ -31,7 +28,7 @@ def _join() -> None:
     atexit.register(PartialState(cpu=not torch.cuda.is_available()).destroy_process_group)
 
 
-def gather(value: Result) -> list[Result]:
+def gather[Result](value: Result) -> list[Result]:
     """Every rank's value, on every rank."""
     if world_size() == 1:
         return [value]
@@ -41,7 +38,9 @@ def gather(value: Result) -> list[Result]:
     return gather_object([value])
 
 
-def shared_map(function: Callable[[Item], Result], items: Iterable[Item | None], threads: int) -> Iterator[Result]:
+def shared_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item | None], threads: int
+) -> Iterator[Result]:
     """`ordered_map` over all ranks, which must have the same items. Each gets all results.
 
     Results are exchanged every few items, so no rank waits long enough for a collective to time out.

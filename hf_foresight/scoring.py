@@ -63,7 +63,7 @@ def count_links(predictions: Iterable[Links], references: Iterable[Reference]) -
     for number, (prediction, reference) in enumerate(zip(predictions, references), 1):
         try:
             links, (sure, possible) = _as_set(prediction), _gold_sets(reference)
-        except (TypeError, ValueError, KeyError):
+        except TypeError, ValueError, KeyError:
             raise InputError(
                 f"pair {number}: links are (source, target) indices, and a reference is a mapping with `sure` links"
             ) from None

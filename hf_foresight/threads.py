@@ -4,10 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def available_cores() -> int:
@@ -17,7 +13,9 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item | None], threads: int) -> Iterator[Result]:
+def ordered_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item | None], threads: int
+) -> Iterator[Result]:
     """Like `map`, reading a few items ahead. A `None` item says that the input has paused: all results are due."""
     if threads <= 1:
         yield from (function(item) for item in items if item is not None)
@@ -33,7 +31,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item | None]
             yield pending.popleft().result()
 
 
-def run_in_turns(
+def run_in_turns[Item, Result](
     work: Callable[[Item], Result], finish: Callable[[Result], object], items: Iterable[Item], threads: int
 ) -> None:
     """`finish(work(item))` for each item, where the items take turns to finish, in their order.

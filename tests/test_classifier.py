@@ -173,7 +173,7 @@ def test_maxent_is_logistic_regression_on_its_candidates():
                 wanted.append(item.labels[row, column] > 0)
                 ours.append(model.probabilities(logits[row, column]))
     theirs = (
-        LogisticRegression(C=100, max_iter=2000)
+        LogisticRegression(alpha=0.01, max_iter=2000)
         .fit(np.array(rows, float), wanted)
         .predict_proba(np.array(rows, float))[:, 1]
     )

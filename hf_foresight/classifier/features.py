@@ -27,10 +27,10 @@ class Batch(NamedTuple):
     target_words: Tensor
     mask: Tensor  # (batch, source, target)
 
-    def flipped(self, mirror: list[int]) -> "Batch":
+    def flipped(self, mirror: list[int]) -> Batch:
         return Batch(self.planes.transpose(1, 2)[..., mirror], self.target_words, self.source_words, self.mask.mT)
 
-    def to(self, device: str) -> "Batch":
+    def to(self, device: str) -> Batch:
         return Batch(*(tensor.to(device) for tensor in self))
 
 

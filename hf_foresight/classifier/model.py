@@ -58,7 +58,7 @@ class ClassifierModel(Model):
         self.mirror = features.mirror(layouts) if is_symmetric else None
 
     @classmethod
-    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> "ClassifierModel":
+    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> ClassifierModel:
         with torch.random.fork_rng([]):  # loading must not move the caller's random state
             model = cls(inputs, config["link_files"], config["kind"], config["shape"], Settings.from_config(config))
         model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))

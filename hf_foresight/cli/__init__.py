@@ -48,7 +48,7 @@ def report_errors(run: Callable[[], object]) -> int:
     logger.addHandler(notes)
     logger.setLevel(logging.INFO if rank() == 0 else logging.ERROR)
     gc.set_threshold(100_000)  # batches are many small lists without cycles, which the collector would scan in vain
-    atexit.register(gc.freeze)  # so that Python does not collect all that numba and torch imported before it ends
+    atexit.register(_skip_last_collection)
     try:
         run()
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
@@ -67,6 +67,12 @@ def report_errors(run: Callable[[], object]) -> int:
     finally:
         logger.removeHandler(notes)
     return 0
+
+
+def _skip_last_collection() -> None:
+    """Python would collect all that numba and torch imported before it ends."""
+    if "triton" not in sys.modules:  # it would report what is left as leaks
+        gc.freeze()
 
 
 def _fail(message: str, status: int = 1) -> int:

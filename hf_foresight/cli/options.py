@@ -39,7 +39,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--skip-bad", action="store_true", help="report bad lines and give them an empty result")
 
 
-def open_input(arguments: argparse.Namespace) -> "Bitext":
+def open_input(arguments: argparse.Namespace) -> Bitext:
     from ..formats.bitext import Bitext
     from ..formats.predictions import check_same_words
     from ..formats.records import ReadOptions
@@ -64,7 +64,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-language-check", action="store_true", help="align text that the model does not know")
 
 
-def open_model(arguments: argparse.Namespace) -> "Aligner":
+def open_model(arguments: argparse.Namespace) -> Aligner:
     from ..aligner import Aligner
 
     if (arguments.model and arguments.encoder) or (arguments.layers and not arguments.encoder):

@@ -43,7 +43,7 @@ def fetch(name: str, revision: str | None) -> Path:
             and any(folder.glob("tokenizer*"))
         ):
             return folder
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     logger.warning("downloading the encoder %s%s, once", name, " (1.9 GB)" if name == LABSE else "")
     try:

@@ -59,7 +59,7 @@ class EncoderModel(Model):
         self.evidence_words = _WORDS_ON_A_CPU if self.device == "cpu" else _WORDS_ON_A_GPU
 
     @classmethod
-    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> "EncoderModel":
+    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> EncoderModel:
         adapter = load_file(folder / WEIGHTS_FILE) if config["has_adapter"] else None
         named = config["encoder"], config["layers"], config["revision"]
         return cls(*named, device, config["precision"], Settings.from_config(config), adapter)

@@ -40,7 +40,7 @@ def last_checkpoint(folder: str | Path) -> Path | None:
             json.loads((checkpoint / _STATE).read_bytes())
             for tensors in checkpoint.glob("*.safetensors"):
                 safe_open(tensors, "pt")  # checks its length
-        except (OSError, ValueError, SafetensorError):
+        except OSError, ValueError, SafetensorError:
             continue
         return checkpoint
     return None

@@ -78,7 +78,7 @@ class ForesightConfig(PreTrainedConfig):
             raise ValueError("location_width must be odd, or 0")
 
     @classmethod
-    def talk(cls, **changes: Any) -> "ForesightConfig":
+    def talk(cls, **changes: Any) -> ForesightConfig:
         """The talk's model at its full size. Use it with a tokenizer trained with `subwords=0`."""
         sizes = {"embedding_size": 620, "hidden_size": 1000, "decoder_size": 1000, "attention_size": 1000}
         shape = {

@@ -191,7 +191,7 @@ class ForesightModel(PreTrainedModel):
                 translations[at] = [tokenizer.vocabularies[1 - side][word] for word in row if word >= UNKNOWN]
         return translations
 
-    def changed(self, **settings: Any) -> "ForesightModel":
+    def changed(self, **settings: Any) -> ForesightModel:
         """A copy with another config, such as a baseline given foresight. New attention terms start at zero."""
         model = ForesightModel(ForesightConfig(**{**self.config.to_dict(), **settings}), self.tokenizer)
         try:

@@ -30,9 +30,7 @@ class ForesightPredictor(Model):
         self.settings = Settings.from_config(network.config.to_dict())
 
     @classmethod
-    def load(
-        cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None
-    ) -> "ForesightPredictor":
+    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> ForesightPredictor:
         with quiet_transformers():
             network = ForesightModel.from_pretrained(folder, dtype=torch.float32)
         return cls(network.to(choose_device(device)))

@@ -62,7 +62,7 @@ class ForesightTokenizer:
     @classmethod
     def train(
         cls, pairs: Iterable[WordPair], max_words: int = 30_000, min_count: int = 3, subwords: int | Tokenizer = 4000
-    ) -> "ForesightTokenizer":
+    ) -> ForesightTokenizer:
         """Learn from pairs of word lists. `subwords` is the size of a byte-level BPE, 0 for none, or a tokenizer."""
         counts = count_words(pairs)
         words = [{word: count for word, count in side.most_common(max_words) if count >= min_count} for side in counts]
@@ -128,7 +128,7 @@ class ForesightTokenizer:
             self.pieces.save(str(Path(folder, PIECES_FILE)), pretty=False)
 
     @classmethod
-    def from_pretrained(cls, folder: str | Path) -> "ForesightTokenizer":
+    def from_pretrained(cls, folder: str | Path) -> ForesightTokenizer:
         content = json.loads(Path(folder, WORDS_FILE).read_text(encoding="utf-8"))
         pieces = Tokenizer.from_file(str(Path(folder, PIECES_FILE))) if content["pieces"] else None
         return cls([content["source"], content["target"]], content["stems"], pieces)

@@ -27,7 +27,7 @@ class _StepOutput(ModelOutput):
 class Translator(PreTrainedModel, GenerationMixin):
     config: ForesightConfig
 
-    def __init__(self, model: "ForesightModel", side: int) -> None:
+    def __init__(self, model: ForesightModel, side: int) -> None:
         if model.config.foresight != "none":
             raise InputError(
                 "a foresight model cannot translate: its attention reads the target word that it would have to "

@@ -26,7 +26,7 @@ class Tag:
     start: int
     end: int = 0
     closing: str = ""
-    children: list["Tag"] = field(default_factory=list)
+    children: list[Tag] = field(default_factory=list)
     name: tuple[str, str | None] = ("", None)
     lacks_partner: bool = False
 
@@ -38,7 +38,7 @@ class Markup:
     tags: list[Tag]
 
     @classmethod
-    def plain(cls, text: str) -> "Markup":
+    def plain(cls, text: str) -> Markup:
         return cls(text, list(map(_ESCAPED.get, text, text)), [])
 
 

@@ -20,7 +20,7 @@ class Segment:
     start: int = -1  # the bytes between its tags
     end: int = -1
     pieces: list[str] = field(default_factory=list)
-    sentences: dict[str, "Segment"] = field(default_factory=dict)  # XLIFF 1.2's <mrk mtype="seg">, by `mid`
+    sentences: dict[str, Segment] = field(default_factory=dict)  # XLIFF 1.2's <mrk mtype="seg">, by `mid`
 
     @property
     def text(self) -> str:

@@ -21,7 +21,7 @@ class PlainPairs:
     def __len__(self) -> int:
         return self.spans.shape[1]
 
-    def __getitem__(self, pairs: slice) -> "PlainPairs":
+    def __getitem__(self, pairs: slice) -> PlainPairs:
         return PlainPairs(self.letters, np.ascontiguousarray(self.spans[:, pairs]))
 
     def __iter__(self) -> Iterator[list[str]]:

@@ -57,7 +57,7 @@ def read_predictions(
         return links, None
     try:
         matrices = [np.array(row["matrix"], float) for row in rows]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{path}: a matrix is not a table of numbers") from None
     return links, [matrix.T if swap else matrix for matrix in matrices]
 

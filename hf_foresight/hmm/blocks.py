@@ -37,7 +37,7 @@ class Blocks:
             self._file.close()
             raise
 
-    def __enter__(self) -> "Blocks":
+    def __enter__(self) -> Blocks:
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -25,7 +25,7 @@ class Counts(NamedTuple):
     arrive: np.ndarray  # the same, by the class of the word emitted
 
     @classmethod
-    def empty(cls, frequent: np.ndarray) -> "Counts":
+    def empty(cls, frequent: np.ndarray) -> Counts:
         nothing, jumps = np.zeros(0, np.float32), np.zeros((2, CLASSES, JUMPS), np.float32)
         return cls(np.zeros(0, np.int64), nothing, nothing, np.zeros(1), frequent, jumps, jumps)
 

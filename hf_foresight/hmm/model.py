@@ -52,7 +52,7 @@ class HmmModel(Model):
         self.parameters = estimate(counts, self.inference.model1, _DISCOUNT)
 
     @classmethod
-    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> "HmmModel":
+    def load(cls, folder: Path, config: dict[str, Any], inputs: list[Model], device: str | None) -> HmmModel:
         counts = Counts(**load_file(folder / WEIGHTS_FILE))
         empty = Counts.empty(np.zeros(0, np.int64))
         # The kernels check no bounds.

@@ -1,7 +1,5 @@
 """Phrase tables and dictionaries from Python objects, and the batches that the commands make from files."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace

@@ -21,7 +21,7 @@ class Packing(NamedTuple):
     link_columns: int
 
     @classmethod
-    def make(cls, max_length: int, vocabulary: int, ends: list[int]) -> "Packing":
+    def make(cls, max_length: int, vocabulary: int, ends: list[int]) -> Packing:
         bits = vocabulary.bit_length()
         columns = (-(-max_length // (64 // size)) for size in (bits, max_length))
         return cls(max_length, bits, (ends[0], ends[1]), *columns)

@@ -9,7 +9,7 @@ They wait on disk, and go through DuckDB in parts, which is faster than to let i
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import duckdb
 import numpy as np
@@ -25,7 +25,6 @@ from .store import Chunk, Store
 from .targets import Targets, check_count, shares
 from .windows import Parts, claim, group_cursors, rank_phrases
 
-Result = TypeVar("Result")
 _RUN_ROWS = 16_000  # so that their scores stay in the cache
 _BYTES_FOR_A_PHRASE = 240  # that a thread holds, for the chunk or the part at work, and its text
 
@@ -73,7 +72,7 @@ class Sorter:
         run_in_turns(extract, deal_out, enumerate(progress_bar("extracting", store, unit=" batches")), self._threads)
         self.targets = targets.count()
 
-    def use_parts(self, convert: Callable[[Iterator[Run]], Result], take: Callable[[Result], object]) -> None:
+    def use_parts[Result](self, convert: Callable[[Iterator[Run]], Result], take: Callable[[Result], object]) -> None:
         """Convert parts side by side, each given as runs, and take the results in order. It can be done once."""
         parts = progress_bar("sorting and writing", range(len(self._rows)), unit=" parts")
         run_in_turns(lambda part: convert(_runs(self._sort(part))), take, parts, self._threads)

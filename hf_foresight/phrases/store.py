@@ -34,7 +34,7 @@ class Linked(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def from_matrices(cls, pairs: Sequence[WordPair], matrices: Matrices, hard: np.ndarray | None = None) -> "Linked":
+    def from_matrices(cls, pairs: Sequence[WordPair], matrices: Matrices, hard: np.ndarray | None = None) -> Linked:
         kept = matrices.values >= _LEAST_WEIGHT if hard is None else hard
         cells, starts = chosen_cells(matrices.shapes, kept)
         weights = matrices.values[kept] if hard is None else np.ones(len(cells), np.float32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, TypeVar
+from typing import IO
 
 import duckdb
 import numpy as np
@@ -19,7 +19,6 @@ from .store import Linked, Store
 from .texts import Texts
 from .word_counts import Lookup, WordCounts, store_and_count
 
-Result = TypeVar("Result")
 _LONGEST_PHRASE = 20
 
 
@@ -66,7 +65,7 @@ def write_phrase_table(batches: Iterable[Linked], file: IO[bytes], options: Phra
     return lines
 
 
-def use_entries(
+def use_entries[Result](
     store: Store,
     words: WordCounts,
     database: duckdb.DuckDBPyConnection,

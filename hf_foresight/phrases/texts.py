@@ -19,7 +19,7 @@ class Texts(NamedTuple):
     longest: int
 
     @classmethod
-    def make(cls, store: Store, side: int) -> "Texts":
+    def make(cls, store: Store, side: int) -> Texts:
         escaped, end = store.escaped[side], store.ends[side]
         lengths = np.fromiter(map(len, escaped), np.int64) + 1
         lengths[end] = 0

@@ -102,7 +102,7 @@ class Corpus:
         return table_pairs(self.table)
 
     @classmethod
-    def write(cls, pairs: Iterable[WordPair], name: str, usable: Usable, path: Path) -> "Corpus":
+    def write(cls, pairs: Iterable[WordPair], name: str, usable: Usable, path: Path) -> Corpus:
         objections: list[str | None] = []
         with pyarrow.ipc.new_stream(str(path), _SCHEMA) as writer:
             for batch in batches(progress_bar("reading", pairs), 1000):

@@ -66,7 +66,7 @@ class Recipe:
                 setattr(self, name, [getattr(self, name)])
 
     @classmethod
-    def from_yaml(cls, path: PathLike, overrides: Sequence[str] = ()) -> "Recipe":
+    def from_yaml(cls, path: PathLike, overrides: Sequence[str] = ()) -> Recipe:
         """Overrides are `key=value` or `--key value`, with dots for nested keys: `trainer.learning_rate=3e-3`."""
         values = _read(Path(path))
         items = list(overrides)
