@@ -300,6 +300,14 @@ def test_any_model_teaches_and_an_encoder_gives_embeddings(toy, bert, encoder, t
     assert student.align([next(iter(LEXICON)) + "ж"], ["x"]).matrix.shape == (1, 1)
 
 
+def test_a_worker_can_read_a_stream(toy, hmm, tmp_path):
+    recipe = Recipe(
+        str(toy / "train.txt"), str(tmp_path), teacher=str(hmm), streaming=True, max_steps=2, model=SMALL_MODEL,
+        trainer={"dataloader_num_workers": 1},
+    )  # fmt: skip
+    assert train_foresight(recipe).model.network.config.training["steps"] == 2
+
+
 def test_gold_sentences_are_kept_out_and_the_teacher_is_named(toy, tmp_path, caplog):
     caplog.set_level("INFO", "hf_foresight")
     recipe = Recipe(

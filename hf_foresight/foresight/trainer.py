@@ -1,5 +1,6 @@
 """`transformers.Trainer` for foresight models."""
 
+import sys
 import time
 from pathlib import Path
 from typing import Any, cast
@@ -63,6 +64,8 @@ class ForesightTrainer(Trainer):
         args = args or self.arguments("foresight")
         args.remove_unused_columns = False  # the collator reads the columns, not the model
         args.accelerator_config.dispatch_batches = False  # type: ignore[union-attr]  # batches differ in length
+        if args.dataloader_num_workers and not args.dataloader_multiprocessing_context and sys.platform == "linux":
+            args.dataloader_multiprocessing_context = "fork"  # a stream and its teacher cannot be sent to a new process
         options.setdefault("data_collator", Collator(model.tokenizer, teacher))
         super().__init__(model, args, **options)
         self.network = model
