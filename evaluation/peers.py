@@ -54,17 +54,17 @@ def fast_align(corpus, rows):
     return [list(map(tuple, own)) for own in json.loads(links)], *cost
 
 
-def awesome_align(rows, encoder=MBERT, options=("--num_workers=0",)):
+def awesome_align(rows):
     """Links and seconds, loading aside. Untuned mBERT: the fine-tuned weights have the same shape and speed."""
     import torch
     from awesome_align import run_align
     from huggingface_hub import snapshot_download
     from safetensors.torch import load_file
 
-    folder = RUNS / Path(encoder).name
+    folder = RUNS / "mbert"
     names = ["config.json", "vocab.txt", "tokenizer_config.json"]  # without the last, it lowercases
     if not (folder / "pytorch_model.bin").exists():  # the only form that it reads
-        snapshot = Path(snapshot_download(encoder, allow_patterns=[*names, "model.safetensors"]))
+        snapshot = Path(snapshot_download(MBERT, allow_patterns=[*names, "model.safetensors"]))
         folder.mkdir(exist_ok=True)
         for name in names:
             (folder / name).write_bytes((snapshot / name).read_bytes())
@@ -79,7 +79,7 @@ def awesome_align(rows, encoder=MBERT, options=("--num_workers=0",)):
             f"--model_name_or_path={folder}",
             f"--data_file={data}",
             f"--output_file={RUNS / 'awesome.out'}",
-            *options,
+            "--num_workers=0",
         ],
     )
     try:

@@ -22,7 +22,6 @@ from hf_foresight import (
 )
 from hf_foresight.foresight.batches import Collator
 from hf_foresight.foresight.config import BEGIN, END
-from hf_foresight.foresight.graphs import GraphedDirection
 
 ROWS = make_gold(64, seed=1)
 PAIRS = [(row["source"], row["target"]) for row in ROWS]
@@ -140,25 +139,6 @@ def test_the_host_never_reads_a_value(talk):
     model = new_model(talk).to("meta")  # has shapes but no values, so anything that would wait for a GPU fails
     inputs = {name: tensor.to("meta") for name, tensor in Collator(model.tokenizer)(ROWS[:2]).items()}
     assert model(**inputs).loss.shape == ()
-
-
-@pytest.mark.parametrize("settings", [{}, {"talk": True}, {"foresight": "none", "translation_weight": 1}])
-def test_graphs_give_the_same_gradients(settings, monkeypatch):
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cpu":  # all but the capture itself
-        monkeypatch.setattr(torch.cuda, "graph_pool_handle", tuple)
-        monkeypatch.setattr(torch.cuda, "make_graphed_callables", lambda function, *_, **__: function)
-    long = [{**row, "target": row["target"] + ["x"] * 20} for row in ROWS[:4]]
-
-    def gradients(graphed):
-        model = new_model(**settings).to(device)
-        model.graphed = list(map(GraphedDirection, model.directions)) * graphed
-        for rows in (ROWS[:4], long, ROWS[4:8], ROWS[:4], long, ROWS[:3]):
-            model(**{name: value.to(device) for name, value in Collator(model.tokenizer)(rows).items()}).loss.backward()
-        assert all(len(direction.graphs) >= 3 for direction in model.graphed)
-        return {name: weight.grad for name, weight in model.named_parameters()}
-
-    torch.testing.assert_close(gradients(True), gradients(False), atol=1e-4, rtol=1e-3)
 
 
 def test_compiled_steps_and_mixed_precision_train_alike(tmp_path):

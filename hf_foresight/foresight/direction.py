@@ -13,8 +13,6 @@ from .config import ForesightConfig
 
 FORBIDDEN = -1e4  # finite in every precision, so that a row that is all padding stays a number
 
-Decoded = tuple[Tensor, Tensor, Tensor]
-
 
 class Encoder(nn.Module):
     """Two one-way GRUs. On the CPU they are much faster than one bidirectional GRU over packed sequences."""
@@ -134,7 +132,7 @@ class Direction(nn.Module):
         """Compile one turn for all lengths. Compiling the whole model would unroll the loop anew for each."""
         self.advance = torch.compile(self.advance, backend=backend, dynamic=True)  # type: ignore[method-assign]
 
-    def forward(self, states: Tensor, target: Tensor, bias: Tensor) -> Decoded:
+    def forward(self, states: Tensor, target: Tensor, bias: Tensor) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         """Run the decoder along a known target.
 
         Args:
@@ -145,6 +143,8 @@ class Direction(nn.Module):
             Energies (batch, steps, source), and for each step the state before it and its context.
         """
         memory, state, location = self.start(states)
+        if self.training and self.config.attention_noise:
+            bias = bias + self.config.attention_noise * torch.randn_like(bias)
         words = target[:, 1:]
         visible = target[:, :-1] if self.config.foresight == "none" else words
         # Whatever does not depend on the state is computed for all steps at once.
@@ -159,4 +159,4 @@ class Direction(nn.Module):
             step_energies, context, location, state = self.advance(memory, state, location, word, Step(*step))
             energies.append(step_energies)
             contexts.append(context)
-        return torch.stack(energies, 1), torch.stack(last_states, 1), torch.stack(contexts, 1)
+        return torch.stack(energies, 1), last_states, contexts

@@ -19,7 +19,6 @@ from ..model import check_format_version
 from ..words import Sentence, as_words
 from .config import PAD, UNKNOWN, ForesightConfig
 from .direction import Direction
-from .graphs import GraphedDirection
 from .matching import Matching
 from .tokenizer import PIECES_FILE, WORDS_FILE, ForesightTokenizer
 from .translator import Translator
@@ -56,7 +55,6 @@ class ForesightModel(PreTrainedModel):
         self.source_to_target = Direction(config, config.target_vocab_size)
         self.target_to_source = Direction(config, config.source_vocab_size)
         self.matching = Matching(config) if config.foresight == "sentence" else None
-        self.graphed: list[GraphedDirection] = []  # a trainer's stand-ins for the directions
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -124,12 +122,9 @@ class ForesightModel(PreTrainedModel):
             bias = direction.source_bias(masks[side])[:, None].expand(-1, steps, -1).to(words.dtype)
             if match is not None:
                 bias = bias + (match[:, 1] if side else match[:, 0].mT)[:, 1 : steps + 1]
-            if self.training and self.config.attention_noise:
-                bias = bias + self.config.attention_noise * torch.randn_like(bias)
             # Sentence foresight reads the target through the other direction's encoder.
             target = (words if match is None else states[other])[:, : steps + 1]
-            decode = self.graphed[side] if self.graphed and self.training and torch.is_grad_enabled() else direction
-            energies, last_states, contexts = decode(states[side], target, bias)
+            energies, last_states, contexts = direction(states[side], target, bias)
             log_attention = energies[:, : words.shape[1] - 2].float().log_softmax(-1)
             attentions.append(self._over_words(log_attention.detach(), masks[side]))
             if guide is not None:
@@ -138,7 +133,7 @@ class ForesightModel(PreTrainedModel):
                 if direction.output is None:
                     raise InputError("a translation loss needs a model made with output_layers=True")
                 wanted = labels[:, -steps:] if side else labels[:, :steps]
-                logits = direction.output(words[:, :-1], last_states, contexts)
+                logits = direction.output(words[:, :-1], torch.stack(last_states, 1), torch.stack(contexts, 1))
                 translation_loss = translation_loss + functional.cross_entropy(
                     logits.flatten(0, 1).float(), wanted.flatten(), reduction="sum"
                 )

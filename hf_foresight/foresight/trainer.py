@@ -20,7 +20,6 @@ from ..scoring import score
 from ..symmetrize import choose_links
 from . import checkpoints
 from .batches import Collator, LengthSampler, Teacher, word_pair
-from .graphs import GraphedDirection
 from .model import ForesightModel
 from .predictor import ForesightPredictor
 from .schedule import Progress, TimeLimit, rate_factor
@@ -69,9 +68,6 @@ class ForesightTrainer(Trainer):
         options.setdefault("data_collator", Collator(model.tokenizer, teacher))
         super().__init__(model, args, **options)
         self.network = model
-        # A capture fails if another thread calls CUDA meanwhile: NCCL's watchdog, or the one that pins memory.
-        has_threads = args.world_size > 1 or (args.dataloader_pin_memory and args.dataloader_num_workers)
-        self.uses_graphs = args.device.type == "cuda" and args.n_gpu == 1 and not (compile_steps or has_threads)
         self.remove_callback(PrinterCallback)
         self.remove_callback(ProgressCallback)
         self.time_limit = TimeLimit(60 * max_minutes) if max_minutes else None
@@ -94,7 +90,7 @@ class ForesightTrainer(Trainer):
             "logging_steps": 50,
             "save_total_limit": 2,
             "use_cpu": not torch.cuda.is_available(),  # without it, ranks on the CPU each think they are alone
-            "dataloader_pin_memory": False,  # batches are small
+            "dataloader_pin_memory": torch.cuda.is_available(),
             "logging_nan_inf_filter": False,  # it would make the host wait for the GPU at every step
             "report_to": "none",
             "disable_tqdm": False,
@@ -168,11 +164,7 @@ class ForesightTrainer(Trainer):
             self.args.greater_is_better = False
         elif self.args.metric_for_best_model == "loss":  # the stock default, but evaluation has no loss
             self.args.metric_for_best_model = "aer"
-        self.network.graphed = list(map(GraphedDirection, self.network.directions)) if self.uses_graphs else []
-        try:
-            return super().train(resume_from_checkpoint and str(resume_from_checkpoint), *arguments, **options)
-        finally:
-            self.network.graphed = []
+        return super().train(resume_from_checkpoint and str(resume_from_checkpoint), *arguments, **options)
 
     def _init_training_state(
         self, max_steps: int, steps_per_epoch: int, epochs: int, checkpoint: Any, trial: Any
