@@ -1,6 +1,9 @@
 import ast
+import inspect
 
 from conftest import ROOT
+
+import hf_foresight
 
 PACKAGE = ROOT / "hf_foresight"
 # From the bottom up. A module may import from earlier groups, and from its own package.
@@ -42,3 +45,8 @@ def test_imports_go_downward():
 
 def test_no_model_imports_another():
     assert {(user, used) for user, used in imports() if {user, used} <= MODELS} == {("foresight", "encoder")}
+
+
+def test_late_imports_leave_public_signatures_readable():
+    for function in filter(inspect.isfunction, (getattr(hf_foresight, name) for name in hf_foresight.__all__)):
+        assert inspect.signature(function).parameters

@@ -1,5 +1,7 @@
 """Phrase tables and dictionaries from Python objects, and the batches that the commands make from files."""
 
+from __future__ import annotations  # or `inspect.signature` would look for `Aligner`, which is not imported
+
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
