@@ -27,9 +27,10 @@ class AlignerModel(PreTrainedModel):
         folder = find_folder(pretrained_model_name_or_path, **where)
         return cls(AutoConfig.from_pretrained(folder), str(folder))
 
-    def to(self, *arguments: Any, **options: Any) -> AlignerModel:  # type: ignore[override]
+    def _apply(self, *arguments: Any, **options: Any) -> AlignerModel:
+        """Behind `to`, `cuda` and `cpu`. Each device has its own weights, such as int8, so a move loads them again."""
         before = self.device
-        super().to(*arguments, **options)
+        super()._apply(*arguments, **options)
         if self.device != before:
             self.aligner = Aligner.from_pretrained(self.folder, device=str(self.device))
         return self

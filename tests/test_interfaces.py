@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import pytest
+import torch
 import transformers
 from conftest import ROOT, launch, python
 from datasets import Dataset, DatasetDict
@@ -159,6 +160,12 @@ def test_the_pipeline_refuses_nonsense(foresight, hmm, tmp_path):
     shutil.copy(hmm / "model.safetensors", folder)
     with pytest.raises(ValueError, match="the weights lack"):
         transformers.pipeline("word-alignment", model=str(folder))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_model_follows_its_device(classifier):
+    model = transformers.AutoModel.from_pretrained(classifier)
+    assert model.cuda().aligner.model.device == "cuda:0" and model.to("cpu").aligner.model.device == "cpu"
 
 
 def test_a_users_files_beside_the_checkpoints_stay(toy, tmp_path, cli):
