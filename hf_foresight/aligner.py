@@ -14,6 +14,7 @@ from .batching import batches
 from .errors import InputError
 from .folders import BUILT_IN, find_folder, fingerprint, load_model
 from .formats.bitext import too_long
+from .formats.objects import sentence_pairs
 from .formats.output import model_folder
 from .formats.records import ReadOptions, RowReader, base_language
 from .matrices import Matrices, link_lists
@@ -127,7 +128,7 @@ class Aligner:
         self, function: BatchFunction[Result], pairs: Iterable[Any], size: int | None = None
     ) -> Iterator[Result]:
         """What `function` makes of each batch: of its pairs as given, their words, and their matrices."""
-        work = batches(map(RowReader(self.read_options()), pairs), size or self.model.batch_pairs)
+        work = batches(sentence_pairs(pairs, self.read_options()), size or self.model.batch_pairs)
         return ordered_map(partial(self._on_batch, function), work, self.threads)
 
     def read_options(self) -> ReadOptions:

@@ -151,6 +151,18 @@ def test_a_saved_model_claims_only_what_holds(hmm, toy, tmp_path, cli):
         train_classifier(TEST, [backwards])
 
 
+def test_a_data_set_gives_what_its_rows_give(hmm):
+    aligner, words = Aligner.from_pretrained(hmm), Dataset.from_list([*TEST * 10, {"source": None, "target": ["a"]}])
+    texts = Dataset.from_list([{"translation": {"en": " ".join(row["target"]), "de": "a b"}} for row in TEST])
+    swapped = words.with_transform(lambda rows: {"source": rows["target"], "target": rows["source"]})
+    for data in (words, words.shuffle(0), words.select([]), texts, texts.select([3, 1]), swapped):
+        found, wanted = (
+            [(item.source_words, item.target_words, item.links) for item in aligner.align_pairs(rows)]
+            for rows in (data, list(data))
+        )
+        assert found == wanted and len(found) == len(data)
+
+
 def test_the_pipeline_refuses_nonsense(foresight, hmm, tmp_path):
     pipeline = transformers.pipeline("word-alignment", model=str(foresight), dtype="float16")
     assert score(pipeline(TEST), TEST)["aer"] < 0.1

@@ -1,20 +1,20 @@
 """The one way in for sentence pairs from files: picks the reader, and deals with bad lines."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
 from ..errors import InputError
 from ..names import FORMATS, MAX_WORDS, SPREADSHEETS
-from ..words import Sentence, WordPair, as_words, lacks_spaces, segment, split_tokens
+from ..words import Sentence, WordPair, lacks_spaces, segment, split_tokens
 from . import tables
 from .lines import STDIN, PathLike, estimate_lines, extension, is_rereadable, read_lines
 from .memories import read_memory
 from .parallel import parallel_lines, read_parallel
 from .plain import plain_pairs
-from .records import ReadOptions, Record, RowReader
+from .records import ReadOptions, Record
 
 logger = logging.getLogger(__name__)
 
@@ -187,15 +187,6 @@ class Bitext:
             self._unread = lines
             return tables.read_separated(lines)
         return (tables.read_csv if name == "csv" else tables.read_tsv)(path, lines, options)
-
-
-def word_pairs(rows: Iterable[Any], options: ReadOptions) -> Iterator[WordPair]:
-    """Pairs from Python, in any form that `RowReader` takes. Strings are raw text."""
-    for number, sides in enumerate(map(RowReader(options), rows), 1):
-        source, target = map(as_words, sides)
-        if len(source) > MAX_WORDS or len(target) > MAX_WORDS:
-            raise InputError(f"pair {number}: {too_long(source, target)}")
-        yield source, target
 
 
 def too_long(source: Sentence, target: Sentence) -> str:

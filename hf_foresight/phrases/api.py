@@ -12,9 +12,10 @@ import numpy as np
 
 from ..batching import batches
 from ..errors import InputError
-from ..formats.bitext import Bitext, word_pairs
+from ..formats.bitext import Bitext
 from ..formats.lines import PathLike, in_step
 from ..formats.link_arrays import as_line, batches_with_lines, checked_links, pharaoh_text
+from ..formats.objects import is_plain_dataset, word_pairs
 from ..formats.output import output_file
 from ..formats.records import ReadOptions
 from ..matrices import Matrices
@@ -81,7 +82,7 @@ def _from_objects(
 ) -> Iterator[Linked]:
     if sum(given is not None for given in (aligner, links, matrices)) != 1:
         raise InputError("give exactly one of aligner, links and matrices")
-    words = word_pairs(_raw_as_text(pairs) if aligner else pairs, aligner.read_options() if aligner else ReadOptions())
+    words = _words_to_align(pairs, aligner) if aligner else word_pairs(pairs, ReadOptions())
     if aligner is not None:
         for batch in batches(words, aligner.model.batch_pairs):
             predicted = aligner.predict(batch)
@@ -92,16 +93,16 @@ def _from_objects(
         yield from _with_matrices(words, matrices)
 
 
-def _raw_as_text(pairs: Iterable[Any]) -> Iterable[Any]:
+def _words_to_align(pairs: Iterable[Any], aligner: Aligner) -> Iterator[WordPair]:
     """`load_bitext` splits at spaces. If that left punctuation on the words, the rows' text is split instead."""
     rows = iter(pairs)
     head = list(islice(rows, _JUDGED_PAIRS))
     is_loaded = all(
         isinstance(row, Mapping) and {"source", "source_text", "target", "target_text"} <= row.keys() for row in head
     )
-    if is_loaded and is_raw([row[side] for row in head for side in ("source", "target")]):
-        return ((row["source_text"], row["target_text"]) for row in chain(head, rows))
-    return chain(head, rows)
+    as_text = is_loaded and is_raw([row[side] for row in head for side in ("source", "target")])
+    options = ReadOptions(columns=("source_text", "target_text")) if as_text else aligner.read_options()
+    return word_pairs(pairs if is_plain_dataset(pairs) else chain(head, rows), options)
 
 
 def _with_matrices(pairs: Iterable[WordPair], matrices: Iterable[Any]) -> Iterator[Linked]:

@@ -10,10 +10,11 @@ from typing import Any
 
 from ..batching import with_pauses
 from ..errors import InputError
-from ..formats.bitext import Bitext, too_long, word_pairs
+from ..formats.bitext import Bitext, too_long
 from ..formats.lines import PathLike, in_step, open_bytes, read_lines
 from ..formats.markup import Tag, parse_markup
 from ..formats.memories import MemoryReader
+from ..formats.objects import word_pairs
 from ..formats.records import ReadOptions, Record
 from ..formats.tables import parse_json_line
 from ..json_lines import to_json_lines

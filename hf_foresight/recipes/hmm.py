@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from ..aligner import Aligner
 from ..errors import InputError
-from ..formats.bitext import word_pairs
+from ..formats.objects import word_pairs
 from ..formats.records import ReadOptions
 from ..hmm.blocks import Blocks
 from ..hmm.model import HmmModel
