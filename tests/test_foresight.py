@@ -151,6 +151,16 @@ def test_compiled_steps_and_mixed_precision_train_alike(tmp_path):
     assert 0 < mixed.evaluate()["eval_aer"] <= 1
 
 
+def test_a_compiled_step_serves_every_length():
+    torch.compiler.reset()
+    model, graphs = new_model(), []
+    model.source_to_target.compile_step(lambda graph, _: graphs.append(graph) or graph)
+    for added in (1, 6, 20):
+        rows = [{**row, "source": row["source"] + ["x"] * added} for row in ROWS[:4]]
+        model(**Collator(model.tokenizer)(rows))
+    assert len(graphs) == 2  # the first step's location has no gradient
+
+
 class Kill(TrainerCallback):
     def on_step_begin(self, args, state, control, **unused):
         if state.global_step == 13:
@@ -283,6 +293,15 @@ def test_any_model_teaches_and_an_encoder_gives_embeddings(toy, bert, encoder, t
 def test_a_worker_can_read_a_stream(toy, hmm, tmp_path):
     recipe = Recipe(
         str(toy / "train.txt"), str(tmp_path), teacher=str(hmm), streaming=True, max_steps=2, model=SMALL_MODEL,
+        trainer={"dataloader_num_workers": 1},
+    )  # fmt: skip
+    assert train_foresight(recipe).model.network.config.training["steps"] == 2
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_teacher_on_a_gpu_stays_out_of_workers(toy, encoder, tmp_path):
+    recipe = Recipe(
+        str(toy / "train.txt"), str(tmp_path), teacher=str(encoder), streaming=True, max_steps=2, model=SMALL_MODEL,
         trainer={"dataloader_num_workers": 1},
     )  # fmt: skip
     assert train_foresight(recipe).model.network.config.training["steps"] == 2

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.fx.experimental import _config as shape_config
 from torch.nn import functional
+from torch.utils._pytree import tree_map_only
 
 from .config import ForesightConfig
 
@@ -70,7 +72,11 @@ class Attention(nn.Module):
         energies = step.bias.add(hidden @ self.energy.weight[0], alpha=2)
         if location is not None and step.location_filter is not None:
             width = step.location_filter.shape[-1]
-            windows = functional.pad(location, (width // 2, width // 2)).unfold(1, location.shape[1], 1)
+            padded, length = functional.pad(location, (width // 2, width // 2)), location.shape[1]
+            if torch.compiler.is_compiling():  # `unfold` is faster, but would be compiled for one length only
+                windows = torch.stack([padded.narrow(1, shift, length) for shift in range(width)], 1)
+            else:
+                windows = padded.unfold(1, length, 1)
             energies = energies + (windows * step.location_filter[..., None]).sum(1)
         return energies
 
@@ -130,7 +136,15 @@ class Direction(nn.Module):
 
     def compile_step(self, backend: str) -> None:
         """Compile one turn for all lengths. Compiling the whole model would unroll the loop anew for each."""
-        self.advance = torch.compile(self.advance, backend=backend, dynamic=True)  # type: ignore[method-assign]
+        compiled = torch.compile(self.advance, backend=backend, dynamic=True)
+
+        def advance(memory: Memory, state: Tensor, location: Tensor, word: Tensor, step: Step) -> tuple[Tensor, ...]:
+            # Torch would compile again for a slice's strides, and whenever sizes that happened to be equal differ.
+            step = tree_map_only(Tensor, Tensor.contiguous, step)
+            with shape_config.patch(use_duck_shape=False):  # type: ignore[attr-defined]
+                return compiled(memory, state, location, word.contiguous(), step)
+
+        self.advance = advance  # type: ignore[method-assign]
 
     def forward(self, states: Tensor, target: Tensor, bias: Tensor) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         """Run the decoder along a known target.

@@ -33,6 +33,7 @@ class Data:
     record: dict[str, Any]  # for the model card
     teacher: Teacher | None = None
     corpus: Corpus | None = None
+    allows_workers: bool = True  # a forked worker cannot use a teacher on a GPU
 
     def linked_words(self) -> Iterator[tuple[str, str]]:
         """The words that the guides of the first rows link surely."""
@@ -111,6 +112,7 @@ def _streamed(recipe: Recipe, source: Source, usable: Usable) -> Data:
             * np.mean([len(a) + len(b) for a, b in sample])
         )
         data.record["teacher"], teacher = _teacher(recipe, source, sample, words)
+        data.allows_workers = teacher.model.device == "cpu"
         data.teacher = lambda pairs: list(teach(teacher, pairs, recipe.hard_guides))
         data.validation = [
             {"source": item.source_words, "target": item.target_words, "sure": item.links}

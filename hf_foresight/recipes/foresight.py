@@ -174,6 +174,9 @@ def _build_trainer(
     changes["eval_steps" if "save_steps" in recipe.trainer else "save_steps"] = recipe.trainer.get(
         "save_steps", changes["eval_steps"]
     )
+    if changes.get("dataloader_num_workers") and not data.allows_workers:
+        logger.info("the teacher is on a GPU, which a loader's workers cannot use, so this process reads the stream")
+        changes = {key: value for key, value in changes.items() if not key.startswith("dataloader_")}
     arguments = ForesightTrainer.arguments(checkpoints, **changes)
     if recipe.max_steps:
         arguments.max_steps = recipe.max_steps
