@@ -22,6 +22,7 @@ from hf_foresight import (
 )
 from hf_foresight.foresight.batches import Collator
 from hf_foresight.foresight.config import BEGIN, END
+from hf_foresight.hmm.model import HmmModel
 
 ROWS = make_gold(64, seed=1)
 PAIRS = [(row["source"], row["target"]) for row in ROWS]
@@ -290,18 +291,18 @@ def test_any_model_teaches_and_an_encoder_gives_embeddings(toy, bert, encoder, t
     assert student.align([next(iter(LEXICON)) + "ж"], ["x"]).matrix.shape == (1, 1)
 
 
-def test_a_worker_can_read_a_stream(toy, hmm, tmp_path):
+@pytest.mark.parametrize("device", ["cpu", "cuda:0"])
+def test_a_worker_reads_a_stream_unless_the_teacher_is_on_a_gpu(toy, hmm, tmp_path, monkeypatch, device):
+    predict = HmmModel.predict
+
+    def checked(model, pairs):
+        assert device == "cpu" or torch.utils.data.get_worker_info() is None
+        return predict(model, pairs)
+
+    monkeypatch.setattr(HmmModel, "device", device)
+    monkeypatch.setattr(HmmModel, "predict", checked)
     recipe = Recipe(
         str(toy / "train.txt"), str(tmp_path), teacher=str(hmm), streaming=True, max_steps=2, model=SMALL_MODEL,
-        trainer={"dataloader_num_workers": 1},
-    )  # fmt: skip
-    assert train_foresight(recipe).model.network.config.training["steps"] == 2
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_teacher_on_a_gpu_stays_out_of_workers(toy, encoder, tmp_path):
-    recipe = Recipe(
-        str(toy / "train.txt"), str(tmp_path), teacher=str(encoder), streaming=True, max_steps=2, model=SMALL_MODEL,
         trainer={"dataloader_num_workers": 1},
     )  # fmt: skip
     assert train_foresight(recipe).model.network.config.training["steps"] == 2

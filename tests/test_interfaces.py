@@ -11,7 +11,6 @@ import time
 
 import numpy as np
 import pytest
-import torch
 import transformers
 from conftest import ROOT, launch, python
 from datasets import Dataset, DatasetDict
@@ -174,10 +173,11 @@ def test_the_pipeline_refuses_nonsense(foresight, hmm, tmp_path):
         transformers.pipeline("word-alignment", model=str(folder))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_model_follows_its_device(classifier):
-    model = transformers.AutoModel.from_pretrained(classifier)
-    assert model.cuda().aligner.model.device == "cuda:0" and model.to("cpu").aligner.model.device == "cpu"
+def test_a_model_is_loaded_again_where_it_moves(hmm, monkeypatch):
+    model, devices = transformers.AutoModel.from_pretrained(hmm), []
+    monkeypatch.setattr(Aligner, "from_pretrained", lambda folder, device: devices.append(device))
+    model.cpu().to("meta").to_empty(device="cpu")  # like `cuda`, the last does not call `to`
+    assert devices == ["meta", "cpu"]
 
 
 def test_a_users_files_beside_the_checkpoints_stay(toy, tmp_path, cli):
