@@ -311,6 +311,9 @@ def test_raw_text_is_split_and_links_must_count_its_words(hmm, tmp_path, cli):
     text.write_text(f"{first}, {second}. ||| {one}, {other}.\n")
     entries = build_lexicon(load_bitext(text), Aligner.from_pretrained(hmm), max_length=1)
     assert (second, other) in [(entry.source, entry.target) for entry in entries]
+    wider = load_bitext(text).add_column("translation", [{"de": "a", "en": "b"}])
+    for rows in (wider, list(wider)):
+        assert build_lexicon(rows, Aligner.from_pretrained(hmm), max_length=1) == entries
     cli("align", text, "--model", hmm, "--format", "jsonl", "-o", links)
     assert "links:1: its words are not" in cli("lexicon", text, "--links", links, "--segment", fails=True)
     cli("align", text, "--model", hmm, "--segment", "-o", links)

@@ -82,7 +82,7 @@ def _from_objects(
 ) -> Iterator[Linked]:
     if sum(given is not None for given in (aligner, links, matrices)) != 1:
         raise InputError("give exactly one of aligner, links and matrices")
-    words = _words_to_align(pairs, aligner) if aligner else word_pairs(pairs, ReadOptions())
+    words = word_pairs(_raw_as_text(pairs) if aligner else pairs, aligner.read_options() if aligner else ReadOptions())
     if aligner is not None:
         for batch in batches(words, aligner.model.batch_pairs):
             predicted = aligner.predict(batch)
@@ -93,7 +93,7 @@ def _from_objects(
         yield from _with_matrices(words, matrices)
 
 
-def _words_to_align(pairs: Iterable[Any], aligner: Aligner) -> Iterator[WordPair]:
+def _raw_as_text(pairs: Any) -> Iterable[Any]:
     """`load_bitext` splits at spaces. If that left punctuation on the words, the rows' text is split instead."""
     rows = iter(pairs)
     head = list(islice(rows, _JUDGED_PAIRS))
@@ -101,8 +101,10 @@ def _words_to_align(pairs: Iterable[Any], aligner: Aligner) -> Iterator[WordPair
         isinstance(row, Mapping) and {"source", "source_text", "target", "target_text"} <= row.keys() for row in head
     )
     as_text = is_loaded and is_raw([row[side] for row in head for side in ("source", "target")])
-    options = ReadOptions(columns=("source_text", "target_text")) if as_text else aligner.read_options()
-    return word_pairs(pairs if is_plain_dataset(pairs) else chain(head, rows), options)
+    if is_plain_dataset(pairs):  # it stays one, to be read by column
+        return pairs.select_columns(["source_text", "target_text"]) if as_text else pairs
+    rows = chain(head, rows)
+    return ((row["source_text"], row["target_text"]) for row in rows) if as_text else rows
 
 
 def _with_matrices(pairs: Iterable[WordPair], matrices: Iterable[Any]) -> Iterator[Linked]:
