@@ -303,7 +303,7 @@ def test_a_worker_reads_a_stream_unless_the_teacher_is_on_a_gpu(toy, hmm, tmp_pa
     monkeypatch.setattr(HmmModel, "predict", checked)
     recipe = Recipe(
         str(toy / "train.txt"), str(tmp_path), teacher=str(hmm), streaming=True, max_steps=2, model=SMALL_MODEL,
-        trainer={"dataloader_num_workers": 1},
+        trainer={"dataloader_num_workers": 1, "dataloader_prefetch_factor": 2},
     )  # fmt: skip
     assert train_foresight(recipe).model.network.config.training["steps"] == 2
 

@@ -176,7 +176,8 @@ def _build_trainer(
     )
     if changes.get("dataloader_num_workers") and not data.allows_workers:
         logger.info("the teacher is on a GPU, which a loader's workers cannot use, so this process reads the stream")
-        changes = {key: value for key, value in changes.items() if not key.startswith("dataloader_")}
+        for option in ("num_workers", "persistent_workers", "prefetch_factor", "multiprocessing_context"):
+            changes.pop(f"dataloader_{option}", None)
     arguments = ForesightTrainer.arguments(checkpoints, **changes)
     if recipe.max_steps:
         arguments.max_steps = recipe.max_steps
