@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import registration
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"
 
 AER_METRIC = os.path.join(os.path.dirname(__file__), "metric.py")
 
