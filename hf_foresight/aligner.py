@@ -17,13 +17,14 @@ from .formats.bitext import too_long
 from .formats.objects import sentence_pairs
 from .formats.output import model_folder
 from .formats.records import ReadOptions, RowReader, base_language
-from .matrices import Matrices, link_lists
+from .matrices import Matrices, link_lists, tuple_lists
 from .model import Model
 from .names import MAX_WORDS
+from .offsets import locate_side
 from .placeholders import link_twins
 from .symmetrize import choose_links
 from .threads import available_cores, ordered_map
-from .words import Sentence, WordPair, as_words
+from .words import Sentence, Span, WordPair, as_words
 
 type BatchFunction[Result] = Callable[[Sequence[Sequence[Any]], Sequence[WordPair], Matrices], Result]
 
@@ -112,7 +113,7 @@ class Aligner:
         pair = RowReader(ReadOptions())((source, target))
         if len(pair[0]) == len(pair[1]) and all(map(_holds_sentences, pair)):
             raise InputError("these lists hold sentences, but a list is one sentence's words; give a list of pairs")
-        return next(self._on_batch(self.alignments, [pair]))
+        return next(self.on_batch(self.alignments, [pair]))
 
     def align_pairs(self, pairs: Iterable[Any], batch_size: int | None = None) -> Iterator[Alignment]:
         """Align lazily and in order.
@@ -129,7 +130,7 @@ class Aligner:
     ) -> Iterator[Result]:
         """What `function` makes of each batch: of its pairs as given, their words, and their matrices."""
         work = batches(sentence_pairs(pairs, self.read_options()), size or self.model.batch_pairs)
-        return ordered_map(partial(self._on_batch, function), work, self.threads)
+        return ordered_map(partial(self.on_batch, function), work, self.threads)
 
     def read_options(self) -> ReadOptions:
         """Which keys to take from rows that are keyed by language."""
@@ -180,7 +181,15 @@ class Aligner:
             for pair, words, pair_links, matrix, score in zip(given, pairs, links, matrices, scores)
         )
 
-    def _on_batch[Result](self, function: BatchFunction[Result], given: list[tuple[Sentence, Sentence]]) -> Result:
+    def located_alignments(
+        self, given: Sequence[Sequence[Any]], pairs: Sequence[WordPair], matrices: Matrices
+    ) -> Iterator[Alignment]:
+        """`alignments` for a caller that will read their offsets, which are found sooner for a whole batch."""
+        offsets = [tuple_lists(*locate_side(given, pairs, side)) for side in range(2)]
+        return map(_with_offsets, self.alignments(given, pairs, matrices), *offsets)
+
+    def on_batch[Result](self, function: BatchFunction[Result], given: list[tuple[Sentence, Sentence]]) -> Result:
+        """One batch of `map_batches`, on the caller's thread."""
         pairs = [(as_words(source), as_words(target)) for source, target in given]
         return function(given, pairs, self.predict(pairs))
 
@@ -223,6 +232,11 @@ def _reload(folder: str, stamp: str, device: str | None, version: str, settings:
 
 def _holds_sentences(words: Sentence) -> bool:
     return not isinstance(words, str) and sum(" " in word.strip() for word in words) > len(words) / 2
+
+
+def _with_offsets(alignment: Alignment, source: list[Span], target: list[Span]) -> Alignment:
+    alignment.source_offsets, alignment.target_offsets = source, target
+    return alignment
 
 
 def _text(sentence: Sentence) -> str | None:

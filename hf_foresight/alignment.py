@@ -52,13 +52,13 @@ class Alignment:
     def _unaligned(self, side: int, words: list[str]) -> list[int]:
         return sorted(set(range(len(words))).difference(map(itemgetter(side), self.links)))
 
-    def to_dict(self, *offsets: list[Span]) -> dict[str, Any]:
-        """The attributes. `offsets` are both sides', where they are known already."""
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes."""
         return {
             "source_words": self.source_words,
             "target_words": self.target_words,
-            "source_offsets": offsets[0] if offsets else self.source_offsets,
-            "target_offsets": offsets[1] if offsets else self.target_offsets,
+            "source_offsets": self.source_offsets,
+            "target_offsets": self.target_offsets,
             "links": self.links,
             "matrix": self.matrix,
             "score": self.score,

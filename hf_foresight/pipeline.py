@@ -12,8 +12,7 @@ from .alignment import Alignment
 from .auto_model import AlignerModel
 from .foresight.predictor import ForesightPredictor
 from .formats.records import RowReader
-from .matrices import Matrices, tuple_lists
-from .offsets import locate_side
+from .matrices import Matrices
 
 _SETTINGS = ("source_lang", "target_lang", "threshold", "method")
 
@@ -76,8 +75,7 @@ class WordAlignmentPipeline(Pipeline):
 
 
 def _dicts(aligner: Aligner, given: Any, pairs: Any, matrices: Matrices) -> Iterator[dict[str, Any]]:
-    offsets = [tuple_lists(*locate_side(given, pairs, side)) for side in range(2)]
-    return map(Alignment.to_dict, aligner.alignments(given, pairs, matrices), *offsets)
+    return map(Alignment.to_dict, aligner.located_alignments(given, pairs, matrices))
 
 
 def _is_one_pair(inputs: Any) -> bool:

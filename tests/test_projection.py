@@ -14,7 +14,7 @@ from toy import LEXICON
 
 from hf_foresight import Aligner, Alignment, Projector
 from hf_foresight.formats.markup import Markup, parse_markup
-from hf_foresight.projection.spans import best_span
+from hf_foresight.projection.spans import best_gap, best_span
 from hf_foresight.projection.tags import place_tags
 from hf_foresight.words import locate, segment
 
@@ -50,6 +50,23 @@ def test_the_best_span_is_the_best_of_all(seed):
         pytest.approx(weights[best] / (sum(weights.values()) + nothing)),
         weights[best] > nothing,
     )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_best_gap_is_crossed_by_the_fewest_links(seed):
+    random = np.random.default_rng(seed)
+    matrix, allowed = (random.random((5, 8)) < 0.3).astype(np.float32), random.permutation(9) < 5
+    for gap in range(6):
+        crossing = {at: matrix[:gap, at:].sum() + matrix[gap:, :at].sum() for at in np.flatnonzero(allowed)}
+        best, confidence = best_gap(matrix, gap, allowed)
+        assert crossing[best] == min(crossing.values())
+        assert confidence == pytest.approx(np.exp(-crossing[best] / 2))
+
+
+def test_many_batches_give_what_single_rows_do(projector, monkeypatch):
+    monkeypatch.setattr(projector.aligner.model, "batch_pairs", 2)
+    rows = [{"source": fill(f"<b>{word}</b> $V $M."), "target": fill(f"$m $v {LEXICON[word]}.")} for word in WORDS]
+    assert list(projector.rows(rows)) == list(map(projector, rows))
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..formats.output import check_distinct, output_file
+    from ..formats.output import check_distinct, is_stream, output_file
     from ..json_lines import to_json_lines
     from ..progress import progress_bar
     from ..projection import files
@@ -41,13 +41,14 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         tasks = (files.json_tasks if form == "jsonl" else files.line_tasks)(projector, bitext)
     pieces = files.run_tasks(projector, bitext, tasks, not arguments.no_language_check)
-    doubtful = 0
+    doubtful, is_awaited = 0, is_stream(arguments.output)
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(output_file(arguments.output))
         review = stack.enter_context(output_file(arguments.review)) if arguments.review else None
         for text, doubts in progress_bar("projecting", pieces, total=bitext.estimate_pairs()):
             output.write(text)
-            output.flush()
+            if is_awaited:
+                output.flush()
             if review:
                 review.write(to_json_lines(doubts))
             for doubt in doubts[: 0 if review else max(0, _LISTED - doubtful)]:

@@ -43,6 +43,8 @@ class Markup:
 
 
 def parse_markup(source: str) -> Markup:
+    if "<" not in source and "&" not in source:
+        return Markup(source, list(source), [])
     parser = _Parser(source)
     try:
         parser.feed(_NUMBERED_TAG.sub("z", source))

@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 Piece = tuple[bytes, list[dict[str, Any]]]
 _ANNOTATIONS = {"mrk", "sm"}
+_TAG_NAME = re.compile(r"^</?([\w:]*)")
 _DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"#(?!.*\s(?:O|[BIESLU]-\S+)\s*$)")  # a hashtag with a label is a word
 
@@ -90,12 +91,13 @@ def line_tasks(projector: Projector, bitext: Bitext) -> Iterator[Task]:
 
 def json_tasks(projector: Projector, bitext: Bitext) -> Iterator[Task]:
     """JSON Lines to the same objects with the fields of `Projector.rows` added."""
+    row_task = projector.row_tasks(bitext.options.columns)
 
     def make(line: str) -> Task:
         row = parse_json_line(line)
         if not isinstance(row, dict):
             raise InputError("not one JSON object a line")
-        task = projector.row_task(row, bitext.options.columns)
+        task = row_task(row)
         return task._replace(finish=lambda alignment: {**row, **task.finish(alignment)})
 
     def render(row: dict[str, Any]) -> Piece:
@@ -191,13 +193,15 @@ def memory_tasks(projector: Projector, bitext: Bitext, replace_tags: bool) -> It
 
 def _retag(source: str, target: str, replace_tags: bool) -> Task:
     old, wanted = parse_markup(target), parse_markup(source)
-    has, wants = _names(old.tags), _names(wanted.tags)
+    has, wants = Counter(_names(old.tags)), Counter(_names(wanted.tags))
     # A reviewer's comment, or a segment's mark, exists only in the target.
     if wants and (not has or (replace_tags and _ANNOTATIONS.isdisjoint(has - wants))):
-        return tags_task(source, old)
+        return tags_task(wanted, old)
     doubt = {"tag": "the target has other tags than the source, and was left as it is", "confidence": 0.0}
     return Task("", "", lambda _: Tagged(target, [doubt] if wants and has != wants else []))
 
 
-def _names(tags: list[Tag]) -> Counter[str]:
-    return sum((Counter(re.findall(r"^</?([\w:]*)", tag.opening)) + _names(tag.children) for tag in tags), Counter())
+def _names(tags: list[Tag]) -> Iterator[str]:
+    for tag in tags:
+        yield from _TAG_NAME.findall(tag.opening)
+        yield from _names(tag.children)

@@ -1,6 +1,7 @@
 """The Python face of projection."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..aligner import Aligner
@@ -8,7 +9,9 @@ from ..alignment import Alignment
 from ..batching import batches_until_pauses
 from ..errors import InputError
 from ..formats.markup import Markup, parse_markup
+from ..formats.objects import sentence_pairs
 from ..formats.records import ReadOptions, RowReader
+from ..threads import ordered_map
 from ..words import Sentence
 from .labels import carry_labels, carry_spans, entities, read_span
 from .tags import Tagged, place_tags
@@ -22,8 +25,8 @@ class Task(NamedTuple):
     finish: Callable[[Alignment], Any]
 
 
-def tags_task(source: Sentence, target: Sentence | Markup) -> Task:
-    marked = parse_markup(_text(source))
+def tags_task(source: Sentence | Markup, target: Sentence | Markup) -> Task:
+    marked = source if isinstance(source, Markup) else parse_markup(_text(source))
     plain = target if isinstance(target, Markup) else Markup.plain(_text(target))
     if not marked.tags:
         return Task("", "", lambda _: Tagged("".join(plain.written)))
@@ -77,12 +80,16 @@ class Projector:
     def rows(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
         """The new fields of each row, lazily. A row with `spans` gets `target_spans`; one with `labels` gets what
         `labels` returns; any other gets `tagged_target` and `tags_to_review`."""
-        return self.run(map(self.row_task, rows))
+        return self.run(map(self.row_tasks(), rows))
 
-    def row_task(self, row: Mapping[str, Any], columns: Sequence[str | int] | None = None) -> Task:
+    def row_tasks(self, columns: Sequence[str | int] | None = None) -> Callable[[Mapping[str, Any]], Task]:
+        """What turns the rows of one input into tasks."""
         # Of two language keys the first is the source, whichever way the model was trained.
         languages = ReadOptions(self.aligner.source_lang, self.aligner.target_lang, columns=columns)
-        source, target = RowReader(languages)(row)
+        return partial(self._row_task, RowReader(languages))
+
+    def _row_task(self, read: RowReader, row: Mapping[str, Any]) -> Task:
+        (source, target), languages = read(row), read.options
         if (languages.source_lang, languages.target_lang) != (self.aligner.source_lang, self.aligner.target_lang):
             self.aligner = self.aligner.with_direction(languages.source_lang, languages.target_lang)
         if any(isinstance(row.get(name), str | int | float | dict) for name in ("labels", "spans")):
@@ -98,8 +105,11 @@ class Projector:
         return task._replace(finish=lambda alignment: _tagged_fields(task.finish(alignment)))
 
     def run(self, tasks: Iterable[Task | None]) -> Iterator[Any]:
-        for batch in filter(None, batches_until_pauses(tasks, self.aligner.model.batch_pairs)):
-            for task, alignment in zip(batch, self.aligner.align_pairs([task[:2] for task in batch])):
+        """The tasks' results, in order. Later batches are aligned while one is finished."""
+        batches = batches_until_pauses(tasks, self.aligner.model.batch_pairs)
+        work = ((self.aligner, batch) if batch else None for batch in batches)  # a row may turn the aligner round
+        for aligned in ordered_map(_align, work, self.aligner.threads):
+            for task, alignment in aligned:
                 yield task.finish(alignment)
 
     def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,6 +119,12 @@ class Projector:
         """For `Dataset.map(projector.batch, batched=True)`, which is several times faster than row by row."""
         results = list(self.rows(dict(zip(columns, values)) for values in zip(*(columns[name] for name in columns))))
         return {name: [result[name] for result in results] for name in (results[0] if results else ())}
+
+
+def _align(work: tuple[Aligner, list[Task]]) -> Iterator[tuple[Task, Alignment]]:
+    aligner, tasks = work
+    pairs = list(sentence_pairs([task[:2] for task in tasks], ReadOptions()))
+    return zip(tasks, aligner.on_batch(aligner.located_alignments, pairs))
 
 
 def _tagged_fields(tagged: Tagged) -> dict[str, Any]:

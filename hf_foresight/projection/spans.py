@@ -38,11 +38,13 @@ def _best_run(matrix: np.ndarray, first: int, stop: int, free: np.ndarray) -> tu
     best_start, best_stop, best_odds, total = 0, 0, -np.inf, 0.0
     opened, opened_at, all_opened = -np.inf, 0, -np.inf
     for at in range(matrix.shape[1]):
-        column = matrix[:, at]
-        inside, outside = (
-            _link_chance(column[first:stop]),
-            max(_link_chance(column[:first]), _link_chance(column[stop:])),
-        )
+        inside = outside = 0.0
+        for word in range(len(matrix)):
+            if first <= word < stop:
+                inside = max(inside, matrix[word, at])
+            else:
+                outside = max(outside, matrix[word, at])
+        inside, outside = _link_chance(inside), _link_chance(outside)
         # Log odds against no counterpart: of the word within the run, and at an edge of it.
         as_middle = np.log1p(-outside * (1 - inside)) - np.log1p(-inside)
         as_edge = as_middle + np.log(inside)
@@ -59,8 +61,7 @@ def _best_run(matrix: np.ndarray, first: int, stop: int, free: np.ndarray) -> tu
 
 
 @kernel
-def _link_chance(cells: np.ndarray) -> float:
-    best = np.float64(cells.max()) if len(cells) else 0.0
+def _link_chance(best: float) -> float:
     return min(max(_ODDS * best / (1 - best + _ODDS * best), 1e-9), _SUREST)
 
 
@@ -79,15 +80,30 @@ def disjoint_spans(matrix: np.ndarray, spans: list[Span], allowed: np.ndarray, i
     return found
 
 
+@kernel
 def best_gap(matrix: np.ndarray, gap: int, allowed: np.ndarray) -> tuple[int, float]:
     """The gap between target words that the fewest links cross, for a gap between source words; and how clean it is."""
-    before, after = matrix[:gap].sum(0), matrix[gap:].sum(0)
-    crossing = np.append(0, after.cumsum()) + np.append(before[::-1].cumsum()[::-1], 0)
-    # Among equals, stay with the word that follows.
-    pull = np.append(matrix[gap], 0) if gap < len(matrix) else np.arange(len(crossing)) / len(crossing)
-    pull = pull if gap else -np.arange(len(crossing))
-    best = int(np.where(allowed, crossing - 0.1 * pull, np.inf).argmin())
+    height, width = matrix.shape
+    crossing = np.empty(width + 1)
+    crossing[0] = _sum(matrix[:gap])
+    for at in range(width):
+        crossing[at + 1] = crossing[at] + _sum(matrix[gap:, at]) - _sum(matrix[:gap, at])
+    best, least = 0, np.inf
+    for at in range(width + 1):
+        # Among equals, stay at the sentence's edge, or with the word that follows.
+        pull = -at if not gap else at / (width + 1) if gap >= height else matrix[gap, at] if at < width else 0.0
+        if allowed[at] and crossing[at] - 0.1 * pull < least:
+            best, least = at, crossing[at] - 0.1 * pull
     return best, math.exp(-crossing[best] / 2)
+
+
+@kernel
+def _sum(cells: np.ndarray) -> float:
+    """In double precision, so that what is added and taken away again cancels."""
+    total = 0.0
+    for cell in cells.flat:
+        total += cell
+    return total
 
 
 def words_in(offsets: list[Span], start: int, end: int) -> Span:
