@@ -67,15 +67,15 @@ class Projector:
 
     def tags(self, source: str, target: str) -> Tagged:
         """The plain `target` as markup, with the inline tags of `source` in place."""
-        return next(self.run([tags_task(source, target)]))
+        return self._run_one(tags_task(source, target))
 
     def spans(self, source: str, target: str, spans: Iterable[Any]) -> list[dict[str, Any] | None]:
         """Character spans of `source`, as spans of `target` with a `confidence`; None for no counterpart."""
-        return next(self.run([spans_task(source, target, spans)]))
+        return self._run_one(spans_task(source, target, spans))
 
     def labels(self, source: Sequence[str], target: Sentence, labels: Sequence[str]) -> dict[str, Any]:
         """BIO labels, as `target_words`, `target_labels`, `label_confidences` and `target_entities`."""
-        return next(self.run([labels_task(source, target, labels)]))
+        return self._run_one(labels_task(source, target, labels))
 
     def rows(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
         """The new fields of each row, lazily. A row with `spans` gets `target_spans`; one with `labels` gets what
@@ -112,8 +112,13 @@ class Projector:
             for task, alignment in aligned:
                 yield task.finish(alignment)
 
+    def _run_one(self, task: Task) -> Any:
+        """Starting a thread would take longer than the HMM does."""
+        [(_, alignment)] = _align((self.aligner, [task]))
+        return task.finish(alignment)
+
     def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        return next(self.rows([row]))
+        return self._run_one(self.row_tasks()(row))
 
     def batch(self, columns: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
         """For `Dataset.map(projector.batch, batched=True)`, which is several times faster than row by row."""
